@@ -1,0 +1,46 @@
+"""Writing files without losing what was there."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from streamreject.errors import StreamRejectError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is whole and on disk."""
+    if Path(path).exists() and not Path(path).is_file():
+        with open(path, "wb") as device:  # a device or a pipe must not be renamed over
+            yield device
+        return
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise StreamRejectError(f"cannot write {path}: there is no folder {target.parent}")
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse an output that is one of the inputs, under whatever name or link."""
+    existing = [path for path in inputs if path and os.path.isfile(path)]
+    for output in outputs:
+        if output and os.path.isfile(output):
+            for path in existing:
+                if os.path.samefile(output, path):
+                    raise StreamRejectError(f"the output {output} would overwrite the input {path}")

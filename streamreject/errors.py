@@ -1,0 +1,18 @@
+"""The one exception that users are meant to see."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class StreamRejectError(ValueError):
+    """Bad input or a failed resource. The message is one line that names the cause."""
+
+
+def first_problem(error: "ValidationError") -> str:
+    """Say in one line where a validation failed and why, without echoing the input."""
+    problem = error.errors(include_url=False, include_input=False)[0]
+    place = ".".join(str(step) for step in problem["loc"])
+    cause = problem["msg"].removeprefix("Value error, ")
+    return f"{place}: {cause}" if place else cause
