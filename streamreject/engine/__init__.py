@@ -1,0 +1,1 @@
+"""Models as arrays: decision rules, compiled scorers and the model file."""

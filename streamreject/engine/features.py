@@ -1,0 +1,57 @@
+"""Features by name and by position, and labels as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamreject.engine.part import Floats
+from streamreject.errors import StreamRejectError
+
+
+def default_names(n_features: int) -> tuple[str, ...]:
+    """The names of features that came without any. They match other names by position."""
+    return tuple(f"x{index}" for index in range(n_features))
+
+
+def label_text(label: object) -> str:
+    """A label as models store it. 7, 7.0 and "7" are one class; "07" is another."""
+    if isinstance(label, float | np.floating) and float(label).is_integer():
+        return str(int(label))
+    return label.decode() if isinstance(label, bytes) else str(label)
+
+
+def describe_missing(missing: Sequence[str]) -> str:
+    more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+    return f"missing {', '.join(map(repr, missing[:5]))}{more}"
+
+
+def as_matrix(X: Any, names: Sequence[str]) -> Floats:
+    """Rows of finite features in the order of `names`, from an array, a row or a data frame."""
+    if not isinstance(X, np.ndarray):
+        X = _matched_by_name(X, names)
+    try:
+        matrix = np.array(X, dtype=np.float64, order="C", copy=None, ndmin=2)
+    except (TypeError, ValueError) as error:
+        raise StreamRejectError(f"features: expected rows of numbers ({error})") from error
+    if matrix.shape == (1, 0):
+        return np.empty((0, len(names)))
+    if matrix.ndim != 2:
+        raise StreamRejectError(f"features: expected rows of numbers, got shape {matrix.shape}")
+    if matrix.shape[1] != len(names):
+        raise StreamRejectError(f"features: expected {len(names)} values, got {matrix.shape[1]}")
+    return matrix
+
+
+def _matched_by_name(X: Any, names: Sequence[str]) -> Any:
+    is_frame = hasattr(X, "columns")
+    if not is_frame and not hasattr(X, "keys"):
+        return X
+    columns = getattr(X, "column_names", X.columns) if is_frame else X.keys()
+    by_name = {str(column).strip(): column for column in columns}
+    missing = [name for name in names if name not in by_name]
+    if not missing:
+        return np.column_stack([np.asarray(X[by_name[name]]) for name in names])
+    if is_frame and len(missing) == len(names) and tuple(names) == default_names(len(names)):
+        return X
+    raise StreamRejectError(f"features: {describe_missing(missing)}")

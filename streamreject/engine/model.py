@@ -1,0 +1,231 @@
+"""A trained model and its decisions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, JsonValue, model_validator
+
+from streamreject.atomic import PathLike
+from streamreject.engine import modelfile
+from streamreject.engine.calibration import ACCEPTED, AMBIGUOUS, FOREIGN, Calibration
+from streamreject.engine.features import as_matrix, default_names, label_text
+from streamreject.engine.judge import UNCLAIMED, Judge
+from streamreject.engine.part import Bools, Bytes, Floats, Ints, Part, require
+from streamreject.engine.scaling import Scaling
+from streamreject.errors import StreamRejectError
+
+UNKNOWN_CLASS = -2
+_CHUNK_ROWS = 4096  # bounds the scorers' working memory
+
+
+class _Columns(NamedTuple):
+    status: Bytes
+    p_native: Floats
+    best: Ints
+    second: Ints
+    strangeness: Floats
+    confidence: Floats
+
+    def overwrite(self, rows: NDArray[Any], other: "_Columns") -> None:
+        for column, values in zip(self, other, strict=True):
+            column[rows] = values
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Arrays with one entry a row. `best` and `second` index `classes`."""
+
+    classes: NDArray[np.object_]
+    status: Bytes
+    p_native: Floats
+    best: Ints
+    second: Ints
+    strangeness: Floats
+    confidence: Floats
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @property
+    def accepted(self) -> Bools:
+        return np.asarray(self.status == ACCEPTED)
+
+    @property
+    def foreign(self) -> Bools:
+        return np.asarray(self.status == FOREIGN)
+
+    @property
+    def ambiguous(self) -> Bools:
+        return np.asarray(self.status == AMBIGUOUS)
+
+    @property
+    def nearest(self) -> NDArray[np.object_]:
+        """The label that each row would get if none were rejected."""
+        return self.classes[self.best]
+
+    @property
+    def labels(self) -> NDArray[np.object_]:
+        """The label of each accepted row, and None for a rejected one."""
+        labels = self.nearest
+        labels[~self.accepted] = None
+        return labels
+
+
+class Model(Part):
+    """Scaling, a judge and its calibration. Immutable, and safe to share between threads."""
+
+    kind = "model"
+    feature_names: tuple[str, ...] = Field(min_length=1)
+    classes: tuple[str, ...] = Field(min_length=1)
+    scaling: Scaling
+    judge: Judge
+    calibration: Calibration
+    claimed_calibration: Calibration | None = None
+    """For rows that come with another engine's label, if training saw such labels."""
+    info: dict[str, JsonValue] = Field(default_factory=dict)
+    """How the model was trained, for `inspect`."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        n_features, n_classes = len(self.feature_names), len(self.classes)
+        require(len(set(self.feature_names)) == n_features, "two features share a name")
+        require(len(set(self.classes)) == n_classes, "two classes share a label")
+        self.scaling.check(n_features)
+        self.judge.check(n_features, n_classes)
+        self.calibration.check(n_classes)
+        if self.claimed_calibration:
+            self.claimed_calibration.check(n_classes)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Model {self.id}: {len(self.feature_names)} features, {len(self.classes)} classes>"
+
+    __str__ = __repr__
+
+    @cached_property
+    def content_hash(self) -> str:
+        return modelfile.content_hash(self)
+
+    @property
+    def id(self) -> str:
+        """The name that outcomes know this model by."""
+        return self.content_hash[:8]
+
+    @cached_property
+    def has_named_features(self) -> bool:
+        return self.feature_names != default_names(len(self.feature_names))
+
+    def save(self, path: PathLike) -> None:
+        modelfile.write(self, path)
+
+    def class_indices(self, labels: Iterable[object]) -> Ints:
+        """Each label's index in `classes`: UNCLAIMED for none, UNKNOWN_CLASS for a foreign one."""
+        index = self._class_index
+        return np.array(
+            [
+                # NaN, which differs from itself, is how data frames leave a cell empty.
+                UNCLAIMED
+                if label is None or label != label or label == ""
+                else index.get(label_text(label), UNKNOWN_CLASS)
+                for label in labels
+            ],
+            dtype=np.int32,
+        )
+
+    def decide(self, X: Any, predicted: Iterable[object] | None = None) -> Decisions:
+        """Label or reject each row of an array or a data frame.
+
+        `predicted` holds another engine's label for each row, or None. Such a row is judged
+        against that class, and is never relabelled.
+        """
+        matrix = as_matrix(X, self.feature_names)
+        claimed = None if predicted is None else self.class_indices(predicted)
+        if claimed is not None and len(claimed) != len(matrix):
+            raise StreamRejectError(f"predicted: {len(claimed)} labels for {len(matrix)} rows")
+        if len(matrix) == 0:
+            types = (np.uint8, float, np.int32, np.int32, float, float)
+            return Decisions(self._labels, *(np.empty(0, dtype) for dtype in types))
+        chunks = []
+        for start in range(0, len(matrix), _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            scaled = self._scaled(matrix[rows], start)
+            if claimed is None:
+                chunks.append(self._settle(scaled, None, self.calibration))
+            else:
+                chunks.append(self._guard(scaled, claimed[rows]))
+        if len(chunks) == 1:
+            return Decisions(self._labels, *chunks[0])
+        return Decisions(self._labels, *map(np.concatenate, zip(*chunks, strict=True)))
+
+    def _scaled(self, X: Floats, first_row: int) -> Floats:
+        finite = np.isfinite(X)
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0]
+            raise StreamRejectError(
+                f"features: {self.feature_names[column]!r} is {X[row, column]} "
+                f"in row {first_row + row}"
+            )
+        return self.scaling.apply(X)
+
+    def _settle(self, X: Floats, claimed: Ints | None, calibration: Calibration) -> _Columns:
+        """Decide in float32, then look again in float64 at the rows that rounding could tip.
+
+        BLAS rounds differently for different batch shapes, so without the second look a
+        decision could depend on the batch.
+        """
+        columns, in_doubt = self._look(X, claimed, calibration, exact=False)
+        (rows,) = in_doubt.nonzero()
+        if len(rows):
+            claims = None if claimed is None else claimed[rows]
+            columns.overwrite(rows, self._look(X[rows], claims, calibration, exact=True)[0])
+        return columns
+
+    def _look(
+        self, X: Floats, claimed: Ints | None, calibration: Calibration, exact: bool
+    ) -> tuple[_Columns, Bools]:
+        verdicts = self.judge.judge(X, claimed, exact)
+        status, p_native, in_doubt = calibration.apply(verdicts)
+        return _Columns(status, p_native, *verdicts[:4]), in_doubt
+
+    def _guard(self, X: Floats, claimed: Ints) -> _Columns:
+        """Judge rows against another engine's labels."""
+        known = claimed >= 0
+        calibration = self.claimed_calibration or self.calibration
+        columns = self._settle(X, np.maximum(claimed, UNCLAIMED), calibration)
+        (rows,) = (~known | (columns.status == FOREIGN)).nonzero()
+        if len(rows):
+            own = self._settle(X[rows], None, self.calibration)
+            # A glyph that is native to another class is the engine's slip, not a foreign pattern.
+            slips = known[rows] & (own.status != FOREIGN) & (own.best != claimed[rows])
+            columns.status[rows[slips]] = AMBIGUOUS
+            columns.p_native[rows[slips]] = own.p_native[slips]
+            unclaimed = ~known[rows]
+            columns.overwrite(rows[unclaimed], _Columns(*(column[unclaimed] for column in own)))
+        # No native carries a label outside the classes.
+        columns.status[claimed == UNKNOWN_CLASS] = FOREIGN
+        columns.p_native[claimed == UNKNOWN_CLASS] = 0.0
+        return columns
+
+    @cached_property
+    def _labels(self) -> NDArray[np.object_]:
+        return np.array(self.classes, dtype=object)
+
+    @cached_property
+    def _class_index(self) -> dict[str, int]:
+        return {label: index for index, label in enumerate(self.classes)}
+
+
+def load(path: PathLike, *, trusted: Sequence[str] = ()) -> Model:
+    """Open a model file.
+
+    `trusted` names the types, beyond a safe list, that a user's own estimator may contain.
+    """
+    model, digest = modelfile.read(path, {"trusted": list(trusted)})
+    if not isinstance(model, Model):
+        raise StreamRejectError(f"{path} is not a usable model: it holds something else")
+    vars(model)["content_hash"] = digest
+    return model
