@@ -1,9 +1,8 @@
 """A real Apache Kafka broker on loopback. `python -m tests.support.broker` runs one for you."""
 
 import argparse
-import base64
 import contextlib
-import hashlib
+import secrets
 import shutil
 import signal
 import socket
@@ -11,38 +10,17 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from pathlib import Path
 
-POM = Path(__file__).with_name("kafka-pom.xml")
-CACHE = Path(__file__).parents[2] / ".cache"
+from tests.support.maven import missing_tools, resolve_jars
+
+ARTIFACTS = ["org.apache.kafka:kafka_2.13:4.1.1", "org.slf4j:slf4j-simple:1.7.36"]
 START_SECONDS = 300
 
 ADMIN, GUEST = "admin", "guest"  # SASL users; the guest may do only what an ACL allows
 PASSWORD = "correct-horse-7"
 SECURE_PROTOCOLS = ("SSL", "SASL_SSL", "SASL_PLAINTEXT")
 SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
-
-
-def missing_tools() -> str | None:
-    """What to install before a broker can run, if anything."""
-    if shutil.which("java") and shutil.which("mvn"):
-        return None
-    return "a Kafka broker needs Java 17+ and Maven: apt install default-jdk-headless maven"
-
-
-def jars() -> Path:
-    """The folder of Kafka's jars, resolved by Maven on first use."""
-    folder = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
-    if not folder.is_dir():
-        CACHE.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as draft:
-            goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-            options = ["-DincludeScope=runtime", f"-DoutputDirectory={draft}/jars"]
-            subprocess.run(["mvn", "-q", "-B", "-f", POM, goal, *options], check=True)
-            if not folder.is_dir():  # another test run may have got there first
-                Path(draft, "jars").rename(folder)
-    return folder
 
 
 def free_ports(count: int) -> list[int]:
@@ -115,7 +93,7 @@ class Broker:
     def _format(self) -> None:
         settings = self._settings() | (self._security_settings() if self._secure else {})
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        cluster_id = secrets.token_urlsafe(16)
         options = ["--standalone", f"--cluster-id={cluster_id}", f"--config={self._config}"]
         if self._secure:
             options += [
@@ -203,7 +181,8 @@ def _key_and_chain(authority, identity: str) -> bytes:
 def _java(main_class: str, *arguments: object) -> list[str]:
     # A small heap and the quick compiler alone: the broker shares its cores with the tests.
     tuning = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-    return ["java", *tuning, "-cp", f"{jars()}/*", main_class, *map(str, arguments)]
+    jars = resolve_jars("kafka", ARTIFACTS)
+    return ["java", *tuning, "-cp", f"{jars}/*", main_class, *map(str, arguments)]
 
 
 def main() -> None:

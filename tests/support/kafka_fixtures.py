@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from tests.support.broker import Broker, missing_tools
+from tests.support.broker import Broker
+from tests.support.maven import missing_tools
 
 
 @pytest.fixture(scope="session")
