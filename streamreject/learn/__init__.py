@@ -1,0 +1,1 @@
+"""Training: scikit-learn estimators, calibration and quality measures."""

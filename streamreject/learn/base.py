@@ -1,0 +1,314 @@
+"""What all architectures share: splitting the natives, calibrating, deciding and saving."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import JsonValue
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from streamreject.atomic import PathLike
+from streamreject.engine.columns import OnColumns
+from streamreject.engine.features import default_names, label_text
+from streamreject.engine.judge import UNCLAIMED, Judge, Verdicts
+from streamreject.engine.model import Decisions, Model
+from streamreject.engine.part import Bools, Floats, Ints
+from streamreject.engine.scaling import Scaling
+from streamreject.errors import StreamRejectError
+from streamreject.learn import guarantee, recalibration
+from streamreject.learn.calibration import (
+    DEFAULT_NATIVE_LOSS,
+    Promise,
+    as_evidence,
+    calibration_from,
+    claimed_evidence,
+    require_share,
+    verdicts_on,
+)
+from streamreject.learn.inputs import (
+    UNLABELLED_CLASS,
+    encode_labels,
+    one_per_row,
+    plain_errors,
+    with_reject_label,
+)
+from streamreject.learn.progress import Progress, silent, within
+from streamreject.learn.scaling import fit_scaling
+from streamreject.learn.splits import ALWAYS_FITTED, Splitter, fingerprints, first_copies
+
+# With this many rows, setting some aside costs less than fitting once more for every fold.
+_MOST_CROSS_FITTED_ROWS = 30_000
+_AMPLE_HELD_OUT_ROWS = 10_000
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RejectingClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that is trained on natives alone, and rejects what is unlike them.
+
+    An architecture is a dataclass subclass that names itself and implements `_fit_judge`.
+    """
+
+    architecture: ClassVar[str]
+    fewest_classes: ClassVar[int] = 2
+    """An architecture that sets this to 1 also trains without labels."""
+
+    native_loss: float | None = DEFAULT_NATIVE_LOSS
+    """The share of natives that may be rejected as foreign. None keeps the paper's own rule."""
+    max_error: float | None = None
+    """The share of accepted natives that may be mislabelled, promised with 95% confidence."""
+    per_class: bool = False
+    """Hold each class to `native_loss`, and not just all of them together."""
+    ambiguity: Any = None
+    """One of Bounsiar's rules, to label what the rejector lets through."""
+    selector: Any = None
+    """A scikit-learn feature selector. The model still takes every feature."""
+    folds: int = 5
+    holdout: float | None = None
+    """The share of rows to calibrate on and never fit. None cross-fits where that will do."""
+    reject_label: Any = None
+    """What `predict` gives a rejected row: by default -1 among numbers, "rejected" among text."""
+    random_state: int | None = 0
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Iterable[object] | None = None,
+        predicted: Iterable[object] | None = None,
+        collected: Iterable[object] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Fit and calibrate on natives. The other arguments have one entry a row.
+
+        `groups` names the writer or document, and makes the native loss hold for unseen ones.
+        `predicted` is another engine's label, and calibrates the model for guarding that engine.
+        `collected` marks rows picked from the rejects, which are fitted but set no threshold.
+        """
+        promise = Promise(self.native_loss, self.max_error, bool(self.per_class))
+        X, classes, y = self._checked(X, y)
+        labels = tuple(map(label_text, classes))
+        n_rows, n_classes = len(X), len(classes)
+        claimed = _claims(predicted, labels, n_rows)
+        prints = fingerprints(X)
+        splitter = Splitter(
+            prints,
+            y,
+            None if groups is None else one_per_row("groups", groups, n_rows),
+            np.zeros(n_rows, bool)
+            if collected is None
+            else one_per_row("collected", collected, n_rows).astype(bool),
+            check_random_state(self.random_state),
+        )
+        # A copy of a row is no further evidence.
+        distinct = first_copies(prints, y, claimed) == np.arange(n_rows)
+        held_out = self._held_out(splitter, distinct, has_claims=bool((claimed >= 0).any()))
+        fitted = ~held_out
+
+        if self.selector is None:
+            columns = np.arange(X.shape[1], dtype=np.int32)
+        else:
+            progress("selecting features", 0.0)
+            selector = clone(self.selector).fit(X[fitted], y[fitted])
+            columns = selector.get_support(indices=True)
+            if len(columns) == 0:
+                raise StreamRejectError("the selector kept no feature")
+        scaling = self._fit_scaling(X[np.ix_(fitted, columns)], y[fitted])
+        scaled = scaling.apply(X[:, columns])
+
+        progress("fitting", 0.0)
+        claims = None
+        if held_out.any():
+            judge = self._fit_whole(scaled[fitted], y[fitted], n_classes, progress)
+            rows = held_out & distinct
+            evidence = as_evidence(verdicts_on(judge, scaled[rows]), y[rows], held_out=True)
+            claims = claimed_evidence(judge, scaled[rows], y[rows], claimed[rows])
+        else:
+            folds = splitter.folds(self.folds)
+            # An architecture's shortcut knows nothing of the rule behind it.
+            cross_fit = self._cross_fit if self.ambiguity is None else self._fit_fold_by_fold
+            judge, verdicts = cross_fit(scaled, y, n_classes, folds, progress)
+            rows = (folds != ALWAYS_FITTED) & distinct
+            evidence = as_evidence(Verdicts(*(v[rows] for v in verdicts)), y[rows], held_out=False)
+
+        if self.selector is not None:
+            judge = OnColumns(columns=columns, inner=judge)
+            scaling = _widened(scaling, columns, X.shape[1])
+        names = getattr(self, "feature_names_in_", default_names(X.shape[1]))
+        self.model_ = Model(
+            feature_names=tuple(name.strip() for name in names),
+            classes=labels,
+            scaling=scaling,
+            judge=judge,
+            calibration=calibration_from(evidence, promise, judge, n_classes),
+            claimed_calibration=claims
+            and calibration_from(claims, promise, judge, n_classes, True),
+            info={
+                "architecture": self.architecture,
+                "parameters": _described(self),
+                "promise": asdict(promise),
+                "fitted_rows": int(fitted.sum()),
+                "fitted_sketch": [*recalibration.sketch(prints[fitted])],
+            },
+        )
+        self.classes_ = classes
+        progress("done", 1.0)
+        return self
+
+    def calibrate(self, X: Any = None, y: Any = None, *, predicted: Any = None) -> Self:
+        """Apply the present `native_loss`, `max_error` and `per_class`, without refitting.
+
+        `X` holds natives that were not fitted. Without it, the last calibration's scores serve.
+        """
+        check_is_fitted(self)
+        self.model_ = recalibration.calibrate(
+            self.model_,
+            X,
+            y,
+            predicted=predicted,
+            native_loss=self.native_loss,
+            max_error=self.max_error,
+            per_class=self.per_class,
+        )
+        return self
+
+    def decide(self, X: Any, predicted: Iterable[object] | None = None) -> Decisions:
+        """Each row's status, label and p-value, exactly as the stream gives them."""
+        check_is_fitted(self)
+        if not hasattr(X, "columns"):  # the model matches a data frame by name, in any order
+            with plain_errors():
+                X = validate_data(self, X, reset=False, dtype=np.float64)
+        return self.model_.decide(X, predicted)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class, or `reject_label`."""
+        decisions = self.decide(X)
+        labels = with_reject_label(self.classes_, self.reject_label)
+        return labels[np.where(decisions.accepted, decisions.best, -1)]
+
+    def save(self, path: PathLike) -> None:
+        check_is_fitted(self)
+        self.model_.save(path)
+
+    def _fit_judge(self, X: Floats, y: Ints, n_classes: int, progress: Progress) -> Judge:
+        """Fit the architecture on scaled rows and class indices. Every class has a row."""
+        raise NotImplementedError
+
+    def _fit_scaling(self, X: Floats, y: Ints) -> Scaling:
+        return fit_scaling(X)
+
+    def _cross_fit(
+        self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress
+    ) -> tuple[Judge, Verdicts]:
+        """A judge fitted on every row, and each row's verdict from one that never saw its fold.
+
+        The verdicts on rows whose fold is ALWAYS_FITTED are ignored.
+        """
+        return self._fit_fold_by_fold(X, y, n_classes, folds, progress)
+
+    def _fit_fold_by_fold(
+        self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress
+    ) -> tuple[Judge, Verdicts]:
+        left_out = np.unique(folds[folds != ALWAYS_FITTED])
+        step = 1 / (len(left_out) + 1)
+        judge = self._fit_whole(X, y, n_classes, within(progress, 0, step))
+        verdicts = Verdicts(np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y))))
+        for number, fold in enumerate(left_out, 1):
+            rows = folds == fold
+            stage = f"fold {number} of {len(left_out)}: "
+            report = within(progress, number * step, (number + 1) * step, stage)
+            report("fitting", 0.0)
+            blind = self._fit_whole(X[~rows], y[~rows], n_classes, report)
+            for column, values in zip(verdicts, verdicts_on(blind, X[rows]), strict=True):
+                column[rows] = values
+        return judge, verdicts
+
+    def _fit_whole(self, X: Floats, y: Ints, n_classes: int, progress: Progress) -> Judge:
+        """The architecture's judge, with the ambiguity rule behind it."""
+        if self.ambiguity is None:
+            return self._fit_judge(X, y, n_classes, progress)
+        rejector = self._fit_judge(X, y, n_classes, within(progress, 0, 0.5))
+        rule = clone(self.ambiguity)
+        judge: Judge = rule.behind(rejector, X, y, n_classes, within(progress, 0.5, 1))
+        return judge
+
+    def _checked(self, X: Any, y: Any) -> tuple[Floats, NDArray[Any], Ints]:
+        require_share("holdout", self.holdout)
+        if not isinstance(self.folds, Integral) or self.folds < 2:
+            raise StreamRejectError(f"folds must be a whole number from 2, not {self.folds!r}")
+        if self.ambiguity is not None and not hasattr(self.ambiguity, "behind"):
+            raise StreamRejectError(
+                f"ambiguity must be a rule such as ChowRejector(), not {self.ambiguity!r}"
+            )
+        with plain_errors():
+            if y is None and self.fewest_classes == 1:
+                X = validate_data(self, X, dtype=np.float64, order="C")
+                y = np.full(len(X), UNLABELLED_CLASS)
+            else:
+                X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        classes, y = encode_labels(y)
+        if len(classes) < self.fewest_classes:
+            raise StreamRejectError(
+                f"the {self.architecture} architecture needs at least {self.fewest_classes} "
+                f"classes, and the data has {len(classes)} class{'es' * (len(classes) > 1)}"
+            )
+        with_reject_label(classes, self.reject_label)  # a clash should not wait for `predict`
+        return X, classes, y
+
+    def _held_out(self, splitter: Splitter, distinct: Bools, has_claims: bool) -> Bools:
+        """The rows to calibrate on and never fit: none, where cross-fitting will do."""
+        n_rows = int(distinct.sum())
+        needed = guarantee.fewest_rows(self.max_error) if self.max_error else 0
+        if not (self.holdout or needed or has_claims or n_rows > _MOST_CROSS_FITTED_ROWS):
+            return np.zeros_like(distinct)
+        usual = min(0.25, _AMPLE_HELD_OUT_ROWS / n_rows)
+        # Three times the fewest rows leaves room for a few errors among them.
+        share = self.holdout or min(max(usual, 3 * needed / n_rows), 0.5)
+        held_out = splitter.held_out(share)
+        if self.max_error and (have := int((held_out & distinct).sum())) < needed:
+            raise guarantee.too_few_rows(self.max_error, have, needed)
+        return held_out
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.fewest_classes > 1
+        return tags
+
+
+def _claims(predicted: Iterable[object] | None, labels: tuple[str, ...], n_rows: int) -> Ints:
+    if predicted is None:
+        return np.full(n_rows, UNCLAIMED, np.int32)
+    index = {label: position for position, label in enumerate(labels)}
+    claims = one_per_row("predicted", predicted, n_rows)
+    return np.array(
+        [
+            UNCLAIMED if claim is None else index.get(label_text(claim), UNCLAIMED)
+            for claim in claims
+        ],
+        np.int32,
+    )
+
+
+def _widened(scaling: Scaling, columns: Ints, n_features: int) -> Scaling:
+    centre, scale = np.zeros(n_features), np.ones(n_features)
+    centre[columns], scale[columns] = scaling.centre, scaling.scale
+    return Scaling(centre=centre, scale=scale)
+
+
+def _described(estimator: RejectingClassifier) -> dict[str, JsonValue]:
+    """The parameters that shaped the judge, in words that are the same on every run."""
+    described: dict[str, JsonValue] = {}
+    for name, value in estimator.get_params(deep=False).items():
+        if value is not None and name not in {*Promise.__annotations__, "reject_label"}:
+            plain = value.item() if isinstance(value, np.generic) else value
+            is_scalar = isinstance(plain, str | int | float)
+            described[name] = plain if is_scalar else type(value).__name__
+    return described

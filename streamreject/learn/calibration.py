@@ -1,0 +1,178 @@
+"""Thresholds from the scores of natives that the judge did not fit."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreject.engine.calibration import Calibration, Evidence
+from streamreject.engine.judge import Judge, Verdicts
+from streamreject.engine.part import Bools, Floats, Ints
+from streamreject.errors import StreamRejectError
+from streamreject.learn.guarantee import percent, safe_confidence
+
+DEFAULT_NATIVE_LOSS = 0.03
+_CHUNK_ROWS = 4096
+_REJECTS_PER_POOL = 3  # fewer, and rounding down to a whole row wastes much of the loss
+
+
+class CalibrationWarning(UserWarning):
+    """The data cannot give quite what was asked for."""
+
+
+@dataclass(frozen=True)
+class Promise:
+    """What the user asks of a model's thresholds."""
+
+    native_loss: float | None
+    """None leaves the architecture's own rule in place."""
+    max_error: float | None
+    per_class: bool
+
+    def __post_init__(self) -> None:
+        require_share("native loss", self.native_loss)
+        require_share("max error", self.max_error)
+
+
+def require_share(name: str, value: object) -> None:
+    if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise StreamRejectError(
+            f"the {name} must be a share above 0 and below 1, such as 0.03, not {value!r}"
+        )
+
+
+def verdicts_on(judge: Judge, X: Floats, claimed: Ints | None = None) -> Verdicts:
+    """Exact verdicts on any number of scaled rows, in bounded memory."""
+    chunks = [
+        judge.judge(
+            np.ascontiguousarray(X[start : start + _CHUNK_ROWS]),
+            None if claimed is None else claimed[start : start + _CHUNK_ROWS],
+            True,
+        )
+        for start in range(0, len(X), _CHUNK_ROWS)
+    ]
+    return Verdicts(*map(np.concatenate, zip(*chunks, strict=True)))
+
+
+def as_evidence(verdicts: Verdicts, truth: Ints, held_out: bool) -> Evidence:
+    return Evidence(
+        best=verdicts.best,
+        truth=truth,
+        strangeness=verdicts.strangeness,
+        confidence=verdicts.confidence,
+        held_out=held_out,
+    )
+
+
+def claimed_evidence(judge: Judge, X: Floats, truth: Ints, claimed: Ints) -> Evidence | None:
+    """Held-out rows as judged against another engine's labels, if it got any right."""
+    if not _not_known_wrong(claimed, truth)[claimed >= 0].any():
+        return None
+    rows = claimed >= 0
+    return as_evidence(verdicts_on(judge, X[rows], claimed[rows]), truth[rows], held_out=True)
+
+
+def calibration_from(
+    evidence: Evidence, promise: Promise, judge: Judge, n_classes: int, claimed: bool = False
+) -> Calibration:
+    # Another engine's slips look strange for the class that it named, but are no native loss.
+    rows = _not_known_wrong(evidence.best, evidence.truth) if claimed else slice(None)
+    best, scores = evidence.best[rows], evidence.strangeness[rows]
+    pool = _pools(np.bincount(best, minlength=n_classes), promise)
+    references = [np.sort(scores[pool[best] == index]) for index in range(pool.max() + 1)]
+
+    if promise.native_loss is None:
+        max_strangeness = np.zeros(n_classes)
+        native_loss = float(np.mean(scores > 0))
+    else:
+        limits = [conformal_threshold(reference, promise.native_loss) for reference in references]
+        max_strangeness = np.array(limits)[pool]
+        native_loss = _supported_loss(promise.native_loss, scores > max_strangeness[best])
+
+    if promise.max_error is None:
+        min_confidence = judge.own_min_confidence(n_classes)
+    else:
+        native = evidence.strangeness <= max_strangeness[evidence.best]
+        min_confidence = np.full(n_classes, _min_confidence(evidence, native, promise.max_error))
+
+    return Calibration(
+        native_loss=native_loss,
+        max_error=promise.max_error,
+        pool=pool,
+        pool_starts=np.cumsum([0, *map(len, references)]),
+        reference=np.concatenate(references),
+        max_strangeness=max_strangeness,
+        min_confidence=min_confidence,
+        evidence=evidence,
+    )
+
+
+def conformal_threshold(ascending: Floats, native_loss: float) -> float:
+    """The score above which a p-value is at most `native_loss`, or as low as one can be."""
+    rank = max(math.floor(native_loss * (len(ascending) + 1) + 1e-9), 1)
+    score = float(ascending[-min(rank, len(ascending))])
+    return score + _margin(score)
+
+
+def _margin(score: float) -> float:
+    """Keeps a threshold off the row that set it, whose last digits vary with its batch."""
+    return 1e-9 * max(abs(score), 1e-3)
+
+
+def _not_known_wrong(label: Ints, truth: Ints) -> Bools:
+    return np.asarray((label == truth) | (truth < 0))
+
+
+def _pools(counts: NDArray[Any], promise: Promise) -> Ints:
+    """Each class's pool: its own, or pool 0, which the rarest share until it is large enough."""
+    if not promise.per_class:
+        return np.zeros(len(counts), np.int32)
+    enough = _REJECTS_PER_POOL / (promise.native_loss or DEFAULT_NATIVE_LOSS) - 1
+    rarest_first = np.argsort(counts, kind="stable")
+    to_fill_the_pool = np.searchsorted(np.cumsum(counts[rarest_first]), enough) + 1
+    n_pooled = max(int((counts < enough).sum()), int(to_fill_the_pool))
+    pool = np.zeros(len(counts), np.int32)
+    alone = rarest_first[n_pooled:]
+    pool[alone] = np.arange(1, len(alone) + 1)
+    return pool
+
+
+def _supported_loss(asked: float, rejected: Bools) -> float:
+    """The loss to expect, with a warning where that is far from the one asked for."""
+    n_rows, needed = len(rejected), math.ceil(1 / asked - 1 - 1e-9)
+    if n_rows < needed:
+        least = 1 / (n_rows + 1)
+        warn(
+            f"a native loss of {percent(asked)} needs {needed:,} calibration rows, and there are "
+            f"only {n_rows:,}: the model rejects whatever is stranger than all of them, and will "
+            f"lose about {percent(least)}"
+        )
+        return least
+    if rejected.sum() + 1 < asked * n_rows / 2:
+        warn(
+            f"many natives share one score, so the model will lose about "
+            f"{percent(rejected.mean())} of them and not {percent(asked)}, and reject fewer "
+            "foreign patterns too"
+        )
+    return asked
+
+
+def _min_confidence(evidence: Evidence, native: Bools, max_error: float) -> float:
+    if not evidence.held_out:
+        raise StreamRejectError(
+            "a max error needs held-out rows, and this model was fitted on all of its own: give a "
+            "table of other labelled natives, or train again with the max error"
+        )
+    if (evidence.truth < 0).any():
+        raise StreamRejectError("a max error needs labelled rows, and these have no labels")
+    wrong = evidence.best != evidence.truth
+    lowest = safe_confidence(evidence.confidence[native], wrong[native], max_error, len(native))
+    return lowest - _margin(lowest)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, CalibrationWarning, stacklevel=3)

@@ -1,0 +1,63 @@
+"""Checks on what callers hand to an estimator, and labels in the caller's own type."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import check_classification_targets
+
+from streamreject.engine.features import label_text
+from streamreject.engine.part import Ints
+from streamreject.errors import StreamRejectError
+from streamreject.learn.splits import is_blank
+
+UNLABELLED_CLASS = "native"
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn scikit-learn's complaints about data into one line, without the data."""
+    try:
+        yield
+    except ValueError as error:
+        first, *rest = str(error).splitlines() or [""]
+        advice = [line for line in rest if line.startswith("Reshape")]
+        raise StreamRejectError(" ".join([first, *advice])) from error
+
+
+def one_per_row(name: str, values: Iterable[object], n_rows: int) -> NDArray[np.object_]:
+    column = np.fromiter(values, dtype=object)
+    if len(column) != n_rows:
+        raise StreamRejectError(f"{name}: {len(column):,} values for {n_rows:,} rows")
+    return column
+
+
+def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The sorted classes, and each row's index among them."""
+    if y.dtype.kind in "OU" and any(map(is_blank, y)):
+        raise StreamRejectError("y: some rows have no label")
+    if y.dtype.kind == "S" or (y.dtype.kind == "O" and any(isinstance(v, str | bytes) for v in y)):
+        y = np.array([label_text(label) for label in y], dtype=object)
+    else:
+        with plain_errors():
+            check_classification_targets(y)
+    classes, indices = np.unique(y, return_inverse=True)
+    return classes, indices.astype(np.int32)
+
+
+def with_reject_label(classes: NDArray[Any], reject_label: object) -> NDArray[Any]:
+    """The classes and then the label of a rejected row, in a type that holds both."""
+    labels = classes.tolist()
+    is_text = isinstance(labels[0], str)
+    if reject_label is None and is_text:
+        reject_label = "rejected"
+        while reject_label in labels:
+            reject_label = f"_{reject_label}"
+    elif reject_label is None:
+        reject_label = min(*labels, 0) - 1
+    elif reject_label in labels:
+        raise StreamRejectError(f"reject_label {reject_label!r} is also a class")
+    mixed = classes.dtype == object or isinstance(reject_label, str) != is_text
+    return np.array([*labels, reject_label], dtype=object if mixed else None)

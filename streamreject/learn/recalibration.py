@@ -1,0 +1,119 @@
+"""New thresholds for a trained model, without fitting anything."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from types import EllipsisType
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreject.engine.calibration import Evidence
+from streamreject.engine.features import as_matrix
+from streamreject.engine.judge import UNCLAIMED
+from streamreject.engine.model import UNKNOWN_CLASS, Model
+from streamreject.engine.part import Ints
+from streamreject.errors import StreamRejectError
+from streamreject.learn.calibration import (
+    Promise,
+    as_evidence,
+    calibration_from,
+    claimed_evidence,
+    verdicts_on,
+    warn,
+)
+from streamreject.learn.inputs import UNLABELLED_CLASS, one_per_row
+from streamreject.learn.splits import fingerprints, first_copies
+
+_SKETCH_SIZE = 64
+
+
+def calibrate(
+    model: Model,
+    X: Any = None,
+    y: Iterable[object] | None = None,
+    *,
+    predicted: Iterable[object] | None = None,
+    native_loss: float | EllipsisType | None = ...,
+    max_error: float | EllipsisType | None = ...,
+    per_class: bool | EllipsisType = ...,
+) -> Model:
+    """A copy of `model` with new thresholds. Whatever is not given stays as it was.
+
+    `X` holds natives that the model was not fitted on. Without it, the scores that the model
+    keeps from its last calibration are used. None turns `max_error` off, and puts the
+    architecture's own rule in the place of `native_loss`.
+    """
+    asked = {"native_loss": native_loss, "max_error": max_error, "per_class": per_class}
+    changes: dict[str, Any] = {name: value for name, value in asked.items() if value is not ...}
+    promise = replace(promise_of(model), **changes)
+    own = model.calibration.evidence
+    claimed = model.claimed_calibration.evidence if model.claimed_calibration else None
+    if X is not None:
+        own, newly_claimed = _evidence_from(model, X, y, predicted)
+        claimed = newly_claimed or claimed
+    judge, n_classes = model.judge, len(model.classes)
+    return model.replace(
+        calibration=calibration_from(own, promise, judge, n_classes),
+        claimed_calibration=claimed and calibration_from(claimed, promise, judge, n_classes, True),
+        info=model.info | {"promise": asdict(promise)},
+    )
+
+
+def promise_of(model: Model) -> Promise:
+    calibration = model.calibration
+    implied = Promise(calibration.native_loss or None, calibration.max_error, False)
+    return replace(implied, **cast(dict[str, Any], model.info.get("promise", {})))
+
+
+def truth_indices(model: Model, labels: Iterable[object]) -> Ints:
+    """Class indices of true labels. To a model trained without labels, every label is native."""
+    truth = model.class_indices(labels)
+    if model.classes == (UNLABELLED_CLASS,):
+        truth[truth == UNKNOWN_CLASS] = 0
+    return truth
+
+
+def sketch(prints: NDArray[np.int64]) -> list[int]:
+    """A small sample of the fitted rows' hashes, by which a table can be told to hold them."""
+    return [int(value) for value in np.unique(prints)[:_SKETCH_SIZE]]
+
+
+def warn_of_fitted_rows(model: Model, prints: NDArray[np.int64], consequence: str) -> None:
+    fitted = cast(list[int], model.info.get("fitted_sketch", []))
+    found = np.isin(fitted, prints).sum()
+    if found > 2:
+        warn(
+            f"about {found / len(fitted):.0%} of the rows that the model was fitted on are among "
+            f"these, so {consequence}"
+        )
+
+
+def _evidence_from(
+    model: Model, X: Any, y: Iterable[object] | None, predicted: Iterable[object] | None
+) -> tuple[Evidence, Evidence | None]:
+    X = as_matrix(X, model.feature_names)
+    if not np.isfinite(X).all():
+        raise StreamRejectError("features: the rows hold NaN or an infinite value")
+    truth = claimed = np.full(len(X), UNCLAIMED, np.int32)
+    if y is not None:
+        truth = truth_indices(model, one_per_row("y", y, len(X)))
+    if predicted is not None:
+        claimed = model.class_indices(one_per_row("predicted", predicted, len(X)))
+
+    prints = fingerprints(X)
+    usable = truth >= 0 if (truth != UNCLAIMED).any() else np.ones(len(X), bool)
+    if not usable.any():
+        raise StreamRejectError(
+            "no row to calibrate on is labelled with one of the model's classes"
+        )
+    if n_foreign := (truth == UNKNOWN_CLASS).sum():
+        warn(f"skipped {n_foreign:,} rows whose labels are not among the model's classes")
+    warn_of_fitted_rows(model, prints[usable], "it will lose more natives than it promises")
+    usable &= first_copies(prints, truth, claimed) == np.arange(len(X))
+
+    scaled, truth = model.scaling.apply(X[usable]), truth[usable]
+    return (
+        as_evidence(verdicts_on(model.judge, scaled), truth, held_out=True),
+        claimed_evidence(model.judge, scaled, truth, claimed[usable]),
+    )

@@ -1,0 +1,93 @@
+"""Which rows a judge may fit, and which it is calibrated on.
+
+A score is only honest if the judge saw neither the row, nor a copy of it, nor its writer.
+"""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreject.engine.features import label_text
+from streamreject.engine.part import Bools, Floats, Ints
+from streamreject.errors import StreamRejectError
+
+ALWAYS_FITTED = -1
+
+
+def fingerprints(X: Floats) -> NDArray[np.int64]:
+    """A hash of each row. Rows that are equal in float32 share one."""
+    with np.errstate(over="ignore"):
+        rows = X.astype(np.float32, order="C") + np.float32(0)  # the sum turns -0 into 0
+    digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in rows)
+    return np.frombuffer(digests, "<i8")
+
+
+def first_copies(*keys: NDArray[Any]) -> NDArray[np.intp]:
+    """For each row, the first row that equals it in every key."""
+    _, first, inverse = np.unique(
+        np.column_stack(keys), axis=0, return_index=True, return_inverse=True
+    )
+    return first[inverse.ravel()]
+
+
+class Splitter:
+    """Deals rows out at random, class by class, keeping copies and groups together."""
+
+    def __init__(
+        self,
+        prints: NDArray[np.int64],
+        y: Ints,
+        groups: NDArray[Any] | None,
+        collected: Bools,
+        random: np.random.RandomState,
+    ) -> None:
+        self._y = y
+        self._copy_of = first_copies(prints)
+        # Collected rows were picked for being strange, so they would loosen the threshold.
+        # A class that has no other rows has nothing better.
+        biased = collected & np.isin(y, y[~collected])
+        self._barred = np.isin(self._copy_of, self._copy_of[biased])
+        leader = self._copy_of if groups is None else _group_leaders(groups)[self._copy_of]
+        units = random.permutation(np.unique(leader[~self._barred]))
+        rank = np.zeros(len(y), np.int64)
+        rank[units[np.argsort(y[units], kind="stable")]] = np.arange(len(units))
+        self._rank = rank[leader]
+
+    def folds(self, count: int) -> Ints:
+        """Each row's fold, or ALWAYS_FITTED."""
+        return self._keeping_every_class(self._rank % count)
+
+    def held_out(self, share: float) -> Bools:
+        chosen = np.floor(self._rank * share) != np.floor((self._rank - 1) * share)
+        return np.asarray(self._keeping_every_class(np.where(chosen, 0, ALWAYS_FITTED)) == 0)
+
+    def _keeping_every_class(self, folds: NDArray[Any]) -> Ints:
+        """Always fit a class that lies in one fold, since leaving that fold out would lose it."""
+        folds = np.where(self._barred, ALWAYS_FITTED, folds).astype(np.int32)
+        classes_by_fold = np.unique(np.column_stack([self._y, folds]), axis=0)[:, 0]
+        confined = np.bincount(classes_by_fold)[self._y] == 1
+        folds[np.isin(self._copy_of, self._copy_of[confined])] = ALWAYS_FITTED
+        if (folds == ALWAYS_FITTED).all():
+            raise StreamRejectError(
+                f"none of the {len(folds)} samples can be set aside for calibration: a class "
+                "needs two different rows, from two groups if there are groups"
+            )
+        return folds
+
+
+def _group_leaders(groups: NDArray[Any]) -> NDArray[np.intp]:
+    """For each row, the first row of its group. A row without a group stands alone."""
+    first: dict[str, int] = {}
+    return np.array(
+        [
+            row if is_blank(group) else first.setdefault(label_text(group), row)
+            for row, group in enumerate(groups)
+        ]
+    )
+
+
+def is_blank(cell: object) -> bool:
+    # NaN, which differs from itself, is how data frames leave a cell empty.
+    return cell is None or bool(cell != cell) or cell == ""
