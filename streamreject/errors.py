@@ -16,3 +16,16 @@ def first_problem(error: "ValidationError") -> str:
     place = ".".join(str(step) for step in problem["loc"])
     cause = problem["msg"].removeprefix("Value error, ")
     return f"{place}: {cause}" if place else cause
+
+
+def explain(error: BaseException) -> str | None:
+    """One line for an error that the user can put right; None for one that is our bug."""
+    from pydantic import ValidationError
+
+    if isinstance(error, ValidationError):
+        return first_problem(error)
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror.lower()}"
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return str(error) if isinstance(error, StreamRejectError | OSError) else None

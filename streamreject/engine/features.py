@@ -21,6 +21,19 @@ def label_text(label: object) -> str:
     return label.decode() if isinstance(label, bytes) else str(label)
 
 
+def is_blank(cell: object) -> bool:
+    """Whether a cell is empty, in any of the ways that data frames say so."""
+    if isinstance(cell, str):
+        return not cell
+    if isinstance(cell, float | np.floating):
+        return bool(np.isnan(cell))
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def describe_length(expected: int, actual: int) -> str:
+    return f"expected {expected} values, got {actual}"
+
+
 def describe_missing(missing: Sequence[str]) -> str:
     more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
     return f"missing {', '.join(map(repr, missing[:5]))}{more}"
@@ -39,7 +52,7 @@ def as_matrix(X: Any, names: Sequence[str]) -> Floats:
     if matrix.ndim != 2:
         raise StreamRejectError(f"features: expected rows of numbers, got shape {matrix.shape}")
     if matrix.shape[1] != len(names):
-        raise StreamRejectError(f"features: expected {len(names)} values, got {matrix.shape[1]}")
+        raise StreamRejectError(f"features: {describe_length(len(names), matrix.shape[1])}")
     return matrix
 
 

@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue, model_validator
 from streamreject.atomic import PathLike
 from streamreject.engine import modelfile
 from streamreject.engine.calibration import ACCEPTED, AMBIGUOUS, FOREIGN, Calibration
-from streamreject.engine.features import as_matrix, default_names, label_text
+from streamreject.engine.features import as_matrix, default_names, is_blank, label_text
 from streamreject.engine.judge import UNCLAIMED, Judge
 from streamreject.engine.part import Bools, Bytes, Floats, Ints, Part, require
 from streamreject.engine.scaling import Scaling
@@ -127,10 +127,7 @@ class Model(Part):
         index = self._class_index
         return np.array(
             [
-                # NaN, which differs from itself, is how data frames leave a cell empty.
-                UNCLAIMED
-                if label is None or label != label or label == ""
-                else index.get(label_text(label), UNKNOWN_CLASS)
+                UNCLAIMED if is_blank(label) else index.get(label_text(label), UNKNOWN_CLASS)
                 for label in labels
             ],
             dtype=np.int32,

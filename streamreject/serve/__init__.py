@@ -1,0 +1,1 @@
+"""Running the operator as a service: settings, endpoints and the one loop."""

@@ -1,0 +1,39 @@
+"""Sources and targets by name: a file, `-`, or a URL that a connector knows."""
+
+import threading
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+from typing import cast
+
+from streamreject.errors import StreamRejectError
+from streamreject.serve.pipeline import Connector, Sink
+from streamreject.serve.settings import Connection, is_url
+from streamreject.stream.batch import Batch
+from streamreject.stream.files import FileSink, open_lines, read_lines
+
+
+def connector_for(url: str) -> Connector:
+    scheme = url.partition("://")[0].lower()
+    known = entry_points(group="streamreject.connectors")
+    if scheme not in known.names:
+        schemes = ", ".join(f"{name}://" for name in sorted(known.names))
+        raise StreamRejectError(f"no connector reads {scheme}:// addresses; there is {schemes}")
+    return cast(Connector, known[scheme].load())
+
+
+def read(
+    source: str, connection: Connection, stop: threading.Event | None = None
+) -> Iterator[Batch]:
+    """A source's messages from its start, with an empty batch whenever a live one idles."""
+    stop = stop or threading.Event()
+    if is_url(source):
+        yield from connector_for(source).read(source, connection, stop)
+    else:
+        with open_lines(source) as stream:
+            yield from read_lines(stream, stop)
+
+
+def open_sink(target: str, connection: Connection, append: bool = False) -> Sink:
+    if is_url(target):
+        return connector_for(target).open_sink(target, connection)
+    return FileSink(target, append)

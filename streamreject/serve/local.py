@@ -1,0 +1,81 @@
+"""The pipeline for a source with no offsets to commit: one reader, with the monitor in process."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+
+from streamreject.errors import StreamRejectError
+from streamreject.monitor import Monitor
+from streamreject.monitor.settings import MonitorSettings
+from streamreject.serve.endpoints import open_sink
+from streamreject.serve.pipeline import Event, OnEvents, events_batch, routed
+from streamreject.serve.settings import Connection
+from streamreject.stream.batch import Batch
+from streamreject.stream.result import Result
+
+
+class LocalPipeline:
+    """Looks at the wall clock only when the source yields an empty batch."""
+
+    def __init__(
+        self,
+        source: Iterator[Batch],
+        targets: Mapping[str, str],
+        connection: Connection,
+        monitor: MonitorSettings,
+        on_events: OnEvents,
+    ) -> None:
+        self._source = source
+        self._on_events = on_events
+        self._monitor = Monitor(monitor)
+        # A source that cannot be read must fail before any target is emptied.
+        self._first = next(source, None)
+        with ExitStack() as stack:
+            self._sinks = {
+                name: stack.enter_context(closing(open_sink(target, connection)))
+                for name, target in targets.items()
+            }
+            self._open = stack.pop_all()
+        self._metrics = self._sinks.pop("metrics", None)
+
+    def batches(self) -> Iterator[Batch]:
+        batch, self._first = self._first, None
+        try:
+            while batch is not None:
+                if not batch:
+                    self._emit(self._monitor.tick(time.time_ns() // 1_000_000))
+                yield batch
+                batch = next(self._source, None)
+        except StreamRejectError:
+            self._emit(self._monitor.finish())
+            raise
+        self._emit(self._monitor.finish())
+
+    def deliver(self, batch: Batch, result: Result) -> bool:
+        for name, sink in self._sinks.items():
+            if messages := routed(result, name):
+                indices, values = zip(*messages, strict=True)
+                keys, headers = (
+                    column and [column[index] for index in indices]
+                    for column in (batch.keys, batch.headers)
+                )
+                sink.write(Batch(values, keys=keys, headers=headers))
+                sink.flush()
+        self._emit(self._monitor.fold(result.tally))
+        return True
+
+    def lag(self) -> Mapping[str, int]:
+        return {}
+
+    def firing(self) -> Sequence[Event] | None:
+        return self._monitor.firing()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _emit(self, events: Sequence[Event]) -> None:
+        if events:
+            if self._metrics:
+                self._metrics.write(events_batch(events))
+                self._metrics.flush()
+            self._on_events(events)

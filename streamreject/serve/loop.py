@@ -1,0 +1,103 @@
+"""The one processing loop, for every source and target."""
+
+import gc
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from streamreject import tables
+from streamreject.atomic import refuse_overwrite
+from streamreject.engine.calibration import INVALID
+from streamreject.errors import StreamRejectError
+from streamreject.serve import endpoints
+from streamreject.serve.local import LocalPipeline
+from streamreject.serve.pipeline import Event, OnEvents, Pipeline
+from streamreject.serve.reload import ModelWatcher
+from streamreject.serve.settings import RunSettings, is_url
+from streamreject.serve.signals import stop_on_signal
+from streamreject.serve.telemetry import Telemetry
+from streamreject.stream.batch import Batch
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: RunSettings) -> None:
+    """Run one worker until its source ends or a signal stops it."""
+    inputs = (settings.model, settings.source, settings.connection.kafka_config)
+    refuse_overwrite(settings.targets.values(), inputs)
+    with ExitStack() as stack:
+        stop = stack.enter_context(stop_on_signal())
+        telemetry = stack.enter_context(closing(Telemetry(settings.http)))
+        models = ModelWatcher(settings, telemetry.observe_reload_failure)
+        stack.callback(models.close)
+        # Scale comes from workers. BLAS threads would fight them, and gain little on tiles.
+        stack.enter_context(threadpool_limits(1))
+
+        def on_events(events: Sequence[Event]) -> None:
+            telemetry.observe_events(events)
+            _log_alerts(events)
+
+        names = models.operator.model.feature_names
+        pipeline = stack.enter_context(closing(_open(settings, names, stop, on_events)))
+        gc.freeze()  # otherwise every full collection walks all that was imported
+        stack.callback(gc.unfreeze)
+        telemetry.set_ready(True)
+        _pump(pipeline, models, telemetry)
+
+
+def _pump(pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry) -> None:
+    counts = np.zeros(INVALID + 1, dtype=np.int64)
+    first_error = serving = None
+    for batch in pipeline.batches():
+        operator = models.operator
+        if operator is not serving:
+            serving = operator
+            telemetry.observe_model(operator.model)
+        if batch:
+            started = time.perf_counter()
+            result = operator(batch)
+            if pipeline.deliver(batch, result):
+                telemetry.observe_batch(result.tally, time.perf_counter() - started)
+                counts += np.bincount(result.tally.status, minlength=len(counts))
+                first_error = first_error or result.first_error
+        telemetry.observe_lag(pipeline.lag())
+        telemetry.observe_monitor(pipeline.firing())
+        telemetry.heartbeat()
+    if 0 < counts[INVALID] == counts.sum():
+        raise StreamRejectError(f"all {counts.sum():,} records were invalid; {first_error}")
+    log.info("%d records: %d accepted, %d foreign, %d ambiguous, %d invalid", counts.sum(), *counts)
+
+
+def _open(
+    settings: RunSettings, feature_names: Sequence[str], stop: threading.Event, on_events: OnEvents
+) -> Pipeline:
+    if is_url(settings.source):
+        return endpoints.connector_for(settings.source).open_pipeline(settings, stop, on_events)
+    if tables.is_table(settings.source):
+        source = _table_batches(settings.source, feature_names, stop)
+    else:
+        source = endpoints.read(settings.source, settings.connection, stop)
+    return LocalPipeline(source, settings.targets, settings.connection, settings.monitor, on_events)
+
+
+def _table_batches(path: str, names: Sequence[str], stop: threading.Event) -> Iterator[Batch]:
+    for chunk in filter(None, tables.table_records(path, names)):
+        lines, records = zip(*chunk, strict=True)
+        if stop.is_set():
+            raise StreamRejectError(f"stopped early: no outcomes from line {lines[0]:,} on")
+        yield Batch(records, lines)
+
+
+def _log_alerts(events: Sequence[Event]) -> None:
+    for event in events:
+        if event["type"] == "alert":
+            log.warning(
+                "alert %s: %s is %s at record %d",
+                *(event[name] for name in ("id", "kind", "state", "position")),
+                extra={"fields": {"alert": event}},
+            )

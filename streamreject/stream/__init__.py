@@ -1,0 +1,1 @@
+"""Messages in, outcomes out: schemas, the operator, iterators and files."""
