@@ -15,10 +15,9 @@ from streamreject.errors import StreamRejectError
 from streamreject.tables.cells import from_cell
 from streamreject.tables.columns import Layout, match_features, plan_columns
 from streamreject.tables.dialect import Dialect, detect, split
-from streamreject.tables.table import CELLS_PER_CHUNK, Chunk, Request, not_a_number
+from streamreject.tables.table import CELLS_PER_CHUNK, SAMPLED_ROWS, Chunk, Request, not_a_number
 from streamreject.tables.text import NOT_UTF8, is_text, numbered_lines
 
-_SAMPLED_LINES = 100
 _EMPTY_ROW = re.compile(r'[\s,;]*|""([,;\t]"")+|```\w*')
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "inf", "-inf"}
 
@@ -27,7 +26,7 @@ Lines = Sequence[tuple[int, str]]
 
 def read_delimited(file: BinaryIO, request: Request) -> Iterator[Chunk]:
     lines = (line for line in numbered_lines(file) if not _EMPTY_ROW.fullmatch(line[1]))
-    sample = list(islice(lines, _SAMPLED_LINES))
+    sample = list(islice(lines, SAMPLED_ROWS))
     if not sample:
         return
     dialect = detect([text for _, text in sample], request.label)
@@ -141,7 +140,7 @@ def _numbers(cells: Sequence[str], dialect: Dialect, layout: Layout) -> list[flo
     for column, value in enumerate(values):
         if math.isnan(value):
             cause = not_a_number(layout.feature_names, column, cells[column].strip())
-            if re.search(r"\d[.,]\d", cells[column]):
+            if set(re.findall(r"\d([.,])\d", cells[column])) - set(dialect.decimal_marks):
                 cause += f" in a file whose decimal mark is {dialect.decimal_marks[0]!r}"
             raise StreamRejectError(cause)
     return values

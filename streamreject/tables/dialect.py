@@ -64,7 +64,7 @@ def detect(lines: Sequence[str], label: str) -> Dialect:
     names[0] = names[0].removeprefix("# ")  # numpy.savetxt
     data = rows[header + 1 :]
     if data and all(len(row) == len(names) + 1 for row in data):
-        if not any(row[-1].strip() for row in data) and names[-1].casefold() != fold(label):
+        if not any(row[-1].strip() for row in data):
             names.append("")  # a separator ends each row
         elif len({row[0] for row in data}) == len(data) and not _fractions(data):
             names.insert(0, "")  # R leaves its row names out of the header

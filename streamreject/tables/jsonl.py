@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic_core import from_json
 
 from streamreject.errors import StreamRejectError
 from streamreject.tables.columns import find_fields, match_features, plan_columns
-from streamreject.tables.table import CELLS_PER_CHUNK, Chunk, Request, not_a_number
+from streamreject.tables.table import CELLS_PER_CHUNK, SAMPLED_ROWS, Chunk, Request, not_a_number
 from streamreject.tables.text import NOT_UTF8, is_text, numbered_lines
 
 Row = Mapping[str, Any]
@@ -43,9 +44,11 @@ def _objects(file: BinaryIO) -> Iterator[tuple[int, Row | str]]:
 
 def read_objects(objects: Iterable[tuple[int, Row | str]], request: Request) -> Iterator[Chunk]:
     """Read rows that each name their own columns. A string stands for an unreadable row."""
-    reader = _RowReader(request)
+    objects = iter(objects)
+    sample = list(islice(objects, SAMPLED_ROWS))
+    reader = _RowReader(request, [row for _, row in sample if not isinstance(row, str)])
     rows: list[tuple[int, NDArray[np.float64], Row]] = []
-    for number, row in objects:
+    for number, row in chain(sample, objects):
         fields: Row = {}
         try:
             if isinstance(row, str):
@@ -76,8 +79,9 @@ def _chunk(rows: list[tuple[int, NDArray[np.float64], Row]], names: list[str] | 
 class _RowReader:
     """Holds every row to the features of the request or, failing that, of the first row."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, sample: list[Row]) -> None:
         self.request = request
+        self._sample = sample
         self.names = list(request.feature_names) if request.feature_names else None
         self.width = len(self.names) if self.names else None
         self._find_fields = lru_cache(64)(lambda keys: find_fields(keys, request))
@@ -117,14 +121,18 @@ class _RowReader:
             found = list(keys)
             if flat:
                 request = Request(self.request.label, self.request.group, self.names)
-                layout = plan_columns(keys, request, lambda at: _is_words(values[keys[at]]))
+                layout = plan_columns(keys, request, lambda at: self._holds_words(keys[at]))
                 found = [keys[at] for at in layout.features]
             names = [key.strip() for key in found]
             order = match_features(names, len(names), self.names)
             self._keys, self._feature_keys = keys, [found[at] for at in order]
-            if self.width is None:
+            if self.names is None and self.width in (None, len(names)):
                 self.names = names
         return [values[key] for key in self._feature_keys]
+
+    def _holds_words(self, key: str) -> bool:
+        values = [row[key] for row in self._sample if row.get(key) is not None]
+        return bool(values) and all(_floats([value]) is None for value in values)
 
 
 def _floats(values: Any) -> NDArray[np.float64] | None:
@@ -133,7 +141,3 @@ def _floats(values: Any) -> NDArray[np.float64] | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return vector if vector.ndim == 1 else None
-
-
-def _is_words(value: object) -> bool:
-    return _floats([value]) is None

@@ -72,6 +72,9 @@ def _read_one(path: PathLike, request: Request) -> Table:
         texts["id"],
         np.array(collected, bool),
     )
+    if len(table) > 3 and table.X[-1].any() and _ends_in_totals(table.X):
+        place = locate(path, chunks[-1].lines[-1])
+        raise StreamRejectError(f"{place}: this row is the total of those above; remove it")
     if request.feature_names is None:
         _refuse_row_counter(path, table)
     return table
@@ -82,6 +85,11 @@ def _texts(chunks: Sequence[Chunk], role: str) -> NDArray[np.object_] | None:
         return None
     columns = (chunk.fields.get(role) or [None] * len(chunk.lines) for chunk in chunks)
     return np.array([as_text(value) for column in columns for value in column], object)
+
+
+def _ends_in_totals(X: NDArray[np.float64]) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.allclose(X[-1], X[:-1].sum(axis=0), rtol=1e-6, atol=0))
 
 
 def _refuse_row_counter(path: PathLike, table: Table) -> None:
@@ -104,10 +112,9 @@ def _join(paths: Sequence[PathLike], tables: Sequence[Table]) -> Table:
     aligned = []
     for path, table in zip(paths, tables, strict=True):
         own = table.feature_names
-        if own == default_names(len(names)) and not set(own) & set(names):
-            own = None
+        by_position = own is not None and set(own) == set(unnamed)
         try:
-            order = match_features(own, table.X.shape[1], names)
+            order = match_features(own, table.X.shape[1], unnamed if by_position else names)
             if own and (extra := set(range(len(own))) - set(order)):
                 raise StreamRejectError(f"extra feature {own[min(extra)]!r}")
             if table.labels is None and any(other.labels is not None for other in tables):

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_jsonable_python
 
 from streamreject.atomic import PathLike
+from streamreject.errors import StreamRejectError
 from streamreject.tables.cells import as_text
 from streamreject.tables.formats import read_chunks
 from streamreject.tables.table import Chunk, Request
@@ -20,8 +21,8 @@ def table_records(
 ) -> Iterator[list[tuple[int, dict[str, Any]]]]:
     """Yield batches of (line number, record), with `features` as a list in the order given.
 
-    A label becomes the record's `truth`. The record of a row that cannot be read has None for
-    `features`, which makes it invalid, and the cause under `problem`.
+    A label becomes the record's `truth`. The record of a row that cannot be read holds the
+    error in place of `features`, which the operator gives as the cause of its invalid outcome.
     """
     for chunk in read_chunks(path, Request(feature_names=feature_names)):
         rows = range(len(chunk.lines))
@@ -41,7 +42,7 @@ def _record(chunk: Chunk, row: int) -> dict[str, Any]:
             except ValueError:
                 problem = problem or f"{role} is not UTF-8 text"
     if problem:
-        return record | {"features": None, "problem": problem}
+        return record | {"features": StreamRejectError(problem)}
     record["features"] = chunk.X[row].tolist()
     return record
 

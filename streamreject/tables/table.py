@@ -11,6 +11,7 @@ GARBAGE = "garbage"
 """The label of a row that is no glyph at all. It never becomes a class."""
 
 CELLS_PER_CHUNK = 500_000
+SAMPLED_ROWS = 100  # that tell the dialect of a file and which of its columns hold text
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,5 +69,5 @@ class Chunk:
 def not_a_number(names: Sequence[str] | None, column: int, cell: object) -> str:
     place = f"column {names[column]!r}" if names else f"feature {column + 1}"
     if cell is None or cell == "":
-        return f"{place} has no value"
+        return f"{place} is empty or NaN"
     return f"{place} holds {str(cell)[:40]!r}, which is not a finite number"
