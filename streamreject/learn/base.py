@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from streamreject.atomic import PathLike
 from streamreject.engine.columns import OnColumns
@@ -113,11 +113,8 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         if self.selector is None:
             columns = np.arange(X.shape[1], dtype=np.int32)
         else:
-            progress("selecting features", 0.0)
-            selector = clone(self.selector).fit(X[fitted], y[fitted])
-            columns = selector.get_support(indices=True)
-            if len(columns) == 0:
-                raise StreamRejectError("the selector kept no feature")
+            columns = self._selected(X[fitted], y[fitted], within(progress, 0, 0.5))
+            progress = within(progress, 0.5, 1)
         scaling = self._fit_scaling(X[np.ix_(fitted, columns)], y[fitted])
         scaled = scaling.apply(X[:, columns])
 
@@ -236,6 +233,14 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         rule = clone(self.ambiguity)
         judge: Judge = rule.behind(rejector, X, y, n_classes, within(progress, 0.5, 1))
         return judge
+
+    def _selected(self, X: Floats, y: Ints, progress: Progress) -> Ints:
+        selector = clone(self.selector)
+        listener = {"progress": progress} if has_fit_parameter(selector, "progress") else {}
+        columns: Ints = selector.fit(X, y, **listener).get_support(indices=True)
+        if len(columns) == 0:
+            raise StreamRejectError("the selector kept no feature")
+        return columns
 
     def _checked(self, X: Any, y: Any) -> tuple[Floats, NDArray[Any], Ints]:
         require_share("holdout", self.holdout)

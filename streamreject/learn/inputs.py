@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
-from streamreject.engine.features import label_text
+from streamreject.engine.features import is_blank, label_text
 from streamreject.engine.part import Ints
 from streamreject.errors import StreamRejectError
-from streamreject.learn.splits import is_blank
 
 UNLABELLED_CLASS = "native"
 

@@ -24,6 +24,7 @@ from streamreject.learn.calibration import (
 )
 from streamreject.learn.inputs import UNLABELLED_CLASS, one_per_row
 from streamreject.learn.splits import fingerprints, first_copies
+from streamreject.tables import GARBAGE
 
 _SKETCH_SIZE = 64
 
@@ -67,11 +68,10 @@ def promise_of(model: Model) -> Promise:
 
 
 def truth_indices(model: Model, labels: Iterable[object]) -> Ints:
-    """Class indices of true labels. To a model trained without labels, every label is native."""
-    truth = model.class_indices(labels)
+    """Indices of true labels. To a model trained without labels, all but garbage is native."""
     if model.classes == (UNLABELLED_CLASS,):
-        truth[truth == UNKNOWN_CLASS] = 0
-    return truth
+        return np.array([UNKNOWN_CLASS if label == GARBAGE else 0 for label in labels], np.int32)
+    return model.class_indices(labels)
 
 
 def sketch(prints: NDArray[np.int64]) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreject.engine.features import label_text
+from streamreject.engine.features import is_blank, label_text
 from streamreject.engine.part import Bools, Floats, Ints
 from streamreject.errors import StreamRejectError
 
@@ -86,8 +86,3 @@ def _group_leaders(groups: NDArray[Any]) -> NDArray[np.intp]:
             for row, group in enumerate(groups)
         ]
     )
-
-
-def is_blank(cell: object) -> bool:
-    # NaN, which differs from itself, is how data frames leave a cell empty.
-    return cell is None or bool(cell != cell) or cell == ""

@@ -1,0 +1,111 @@
+"""Training by the name of an architecture."""
+
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreject.engine.features import is_blank, label_text
+from streamreject.engine.model import Model
+from streamreject.errors import StreamRejectError
+from streamreject.learn.base import RejectingClassifier
+from streamreject.learn.inputs import one_per_row
+from streamreject.learn.progress import Progress, silent
+from streamreject.tables import GARBAGE, Table
+
+ARCHITECTURES = {
+    "auto": "auto.AutoRejector",
+    "global": "homenda.GlobalRejector",
+    "local": "homenda.LocalRejector",
+    "embedded": "homenda.EmbeddedRejector",
+    "clusters": "homenda.ClusterRejector",
+    "one-class": "homenda.OneClassRejector",
+    "centroid": "homenda.CentroidRejector",
+    "chow": "ambiguity.ChowRejector",
+    "two-thresholds": "ambiguity.TwoThresholdRejector",
+    "parzen": "ambiguity.ParzenRejector",
+    "kernel-pair": "ambiguity.KernelPairRejector",
+}
+
+
+def estimator_class(architecture: str) -> type[RejectingClassifier]:
+    if architecture not in ARCHITECTURES:
+        raise StreamRejectError(
+            f"unknown architecture {architecture!r}: choose from {', '.join(ARCHITECTURES)}"
+        )
+    module, name = ARCHITECTURES[architecture].split(".")
+    found: type[RejectingClassifier] = getattr(
+        importlib.import_module(f"{__package__}.{module}"), name
+    )
+    return found
+
+
+def make_estimator(architecture: str = "auto", **parameters: Any) -> RejectingClassifier:
+    """The unfitted estimator for an architecture. `ambiguity` may be the name of a rule."""
+    estimator = estimator_class(architecture)()
+    known = estimator.get_params(deep=False)
+    for name in parameters:
+        if name not in known:
+            raise StreamRejectError(f"{name} does not apply to the {architecture} architecture")
+    if isinstance(rule := parameters.get("ambiguity"), str):
+        parameters["ambiguity"] = estimator_class(rule)()
+    estimator.set_params(**parameters)
+    return estimator
+
+
+def train(
+    X: Any,
+    y: Iterable[object] | None = None,
+    architecture: str = "auto",
+    *,
+    groups: Iterable[object] | None = None,
+    predicted: Iterable[object] | None = None,
+    collected: Iterable[object] | None = None,
+    progress: Progress = silent,
+    **parameters: Any,
+) -> Model:
+    """Fit and calibrate a model on natives. `parameters` are those of the estimator.
+
+    `X` is an array, a data frame or a Table, which brings its own labels and other columns.
+    Rows that are unlabelled or labelled "garbage" are left out.
+    """
+    estimator = make_estimator(architecture, **parameters)
+    given = {"y": y, "groups": groups, "predicted": predicted, "collected": collected}
+    names = None
+    if isinstance(X, Table):
+        own = (X.labels, X.groups, X.predicted, X.collected)
+        given = {
+            name: fallback if column is None else column
+            for (name, column), fallback in zip(given.items(), own, strict=True)
+        }
+        X, names = X.X, X.feature_names
+    columns = {
+        name: one_per_row(name, column, len(X))
+        for name, column in given.items()
+        if column is not None
+    }
+    if "y" in columns:
+        X, columns = _labelled_natives(X, columns)
+    elif estimator.fewest_classes > 1:
+        raise StreamRejectError(
+            f"the {architecture} architecture needs labels, and there are none: name their "
+            "column, or choose an architecture that trains without, such as clusters"
+        )
+    model = estimator.fit(X, progress=progress, **columns).model_
+    return model.replace(feature_names=names) if names else model
+
+
+def _labelled_natives(
+    X: Any, columns: dict[str, NDArray[Any]]
+) -> tuple[Any, dict[str, NDArray[Any]]]:
+    keep = np.array([not is_blank(v) and label_text(v) != GARBAGE for v in columns["y"]], bool)
+    if not keep.any():
+        raise StreamRejectError(f"none of the {len(keep):,} rows is labelled with a class")
+    if not keep.all():
+        X = X[keep] if hasattr(X, "shape") else np.asarray(X)[keep]
+    kept = {name: column[keep] for name, column in columns.items()}
+    if not any(isinstance(label, str | bytes) for label in kept["y"]):
+        kept["y"] = np.array(kept["y"].tolist())  # numbers again, so that they sort as numbers
+    return X, kept
