@@ -1,0 +1,184 @@
+"""One kind of alert: a watch on the whole stream, one on each source, and their incidents."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreject.monitor import trail
+from streamreject.monitor.detectors import BLOCK
+from streamreject.monitor.events import Alert, AlertKind
+from streamreject.monitor.records import FIRST_SOURCE, UNTRACKED, Ints, Names, Records
+from streamreject.monitor.tally import NO_TIME
+from streamreject.monitor.trail import Involved, Trail
+from streamreject.monitor.watch import Rise, Watch
+
+WHOLE = -1
+"""Stands for the whole stream where a source's row is expected."""
+
+
+@dataclass(slots=True)
+class Stream:
+    """The whole stream, or one source's part of it."""
+
+    watch: Watch = field(default_factory=Watch)
+    seen: int = 0
+    """Records in the block that is filling."""
+    flagged: int = 0
+
+    def blocks(self, indices: Ints, flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
+        """Take records; return the last index and the count of each block that they complete."""
+        first = BLOCK - self.seen - 1
+        self.seen = (self.seen + len(flags)) % BLOCK
+        totals = flags.cumsum()
+        blocks, counted = [], -self.flagged
+        ends = zip(indices[first::BLOCK].tolist(), totals[first::BLOCK].tolist(), strict=True)
+        for index, total in ends:
+            blocks.append((index, total - counted))
+            counted = total
+        self.flagged = int(totals[-1]) - counted
+        return blocks
+
+
+@dataclass
+class Incident:
+    firing: Alert
+    involved: Involved
+
+
+@dataclass
+class Alerts:
+    kind: AlertKind
+    streams: dict[int, Stream] = field(default_factory=dict)
+    incidents: dict[int, Incident] = field(default_factory=dict)
+    trail: Trail = field(default_factory=Trail)
+
+    def fold(
+        self,
+        records: Records,
+        watched: Ints,
+        flags: NDArray[np.bool_],
+        ceiling: float,
+        detector: Any,
+        names: Names,
+    ) -> list[Alert]:
+        """`flags` marks the records that raise the rate, `watched` indexes those it is out of."""
+        self.trail.extend(records, flags.nonzero()[0])
+        alerts = []
+        for index, row, count in self._blocks(records, watched, flags):
+            watch = self.streams[row].watch
+            if not watch.add(count, ceiling):
+                continue
+            position, alert = records.start + index + 1, None
+            if row in self.incidents:
+                if (rate := watch.recovered(ceiling)) is not None:
+                    alert = self._resolve(row, rate, position, names)
+            elif rise := watch.risen(ceiling, detector):
+                alert = self._fire(row, rise, position, names)
+            if alert:
+                alert["time"] = _time(records.tally.time[index])
+                alert["ceiling"], alert["model"] = round(ceiling, 6), names.model
+                alerts.append(deepcopy(alert))
+        for row in self.incidents:
+            self._follow(row, records.start + len(flags), names)
+        return alerts
+
+    def release(self, row: int) -> None:
+        """Free a source's row for another."""
+        self.streams.pop(row, None)
+        rows = self.trail.entries[:, trail.ROW]
+        rows[rows == row] = UNTRACKED
+        for incident in self.incidents.values():  # or a long incident would collect every name
+            sources = incident.involved.sources
+            for name, _ in sources.most_common()[100:]:
+                del sources[name]
+
+    def _blocks(
+        self, records: Records, watched: Ints, flags: NDArray[np.bool_]
+    ) -> list[tuple[int, int, int]]:
+        """The last index, row and count of each completed block, in the order of the stream."""
+        parts = [(WHOLE, watched)] if len(watched) else []
+        rows = records.row[watched]
+        sizes = np.bincount(rows).tolist()
+        if len(sizes) > FIRST_SOURCE:
+            by_row, start = watched[rows.astype(np.int16).argsort(kind="stable")], 0
+            for row, size in enumerate(sizes):
+                if size and row >= FIRST_SOURCE:
+                    parts.append((row, by_row[start : start + size]))
+                start += size
+        blocks = []
+        for row, indices in parts:
+            stream = self.streams.get(row) or self.streams.setdefault(row, Stream())
+            blocks += [(index, row, n) for index, n in stream.blocks(indices, flags[indices])]
+        return sorted(blocks)
+
+    def _fire(self, row: int, rise: Rise, position: int, names: Names) -> Alert | None:
+        entries = self.trail.latest(position, None if row == WHOLE else row)[-rise.flagged :]
+        watch = self.streams[row].watch
+        if self._is_known(row, rise, entries):
+            watch.tolerate(rise)
+            return None
+        watch.open(rise)
+        involved = Involved()
+        involved.add(entries, position, names)
+        onset = int(entries[0, trail.POSITION]) if len(entries) else position
+        name = self.kind.removesuffix("_rise")
+        alert: Alert = {
+            "type": "alert",
+            "id": f"{name}-{position}",
+            "kind": self.kind,
+            "state": "firing",
+            "trigger": rise.trigger,
+            "source": None if row == WHOLE else names.sources[row],
+            "position": position,
+            "time": None,
+            "onset": onset,
+            "onset_time": _time(entries[0, trail.TIME]) if len(entries) else None,
+            "rate_before": rise.before and round(rise.before, 6),
+            "rate_now": round(rise.now, 6),
+            "ceiling": 0.0,
+            "model": "",
+            "sources": trail.largest(involved.sources),
+            "classes": trail.largest(involved.classes),
+            "ranges": involved.ranges(),
+        }
+        self.incidents[row] = Incident(alert, involved)
+        return alert
+
+    def _is_known(self, row: int, rise: Rise, entries: Ints) -> bool:
+        """Whether a rise is an open incident, seen from the other side."""
+        if row == WHOLE:
+            if not self.incidents:
+                return False
+            unexplained = 1 - np.isin(entries[:, trail.ROW], list(self.incidents)).mean()
+            return bool(rise.now * unexplained < min(rise.normal_below, 0.8 * rise.now))
+        if WHOLE not in self.incidents:
+            return False
+        began_before = (
+            entries[:1, trail.POSITION] <= self.incidents[WHOLE].firing["position"]
+        ).any()
+        return bool(began_before) or rise.now < 2 * self.streams[WHOLE].watch.latest_rate()
+
+    def _resolve(self, row: int, rate: float, position: int, names: Names) -> Alert:
+        self._follow(row, position, names)
+        incident = self.incidents.pop(row)
+        for other, stream in self.streams.items():
+            if WHOLE in (row, other):
+                stream.watch.start_afresh()
+        alert, involved = incident.firing, incident.involved
+        alert["state"], alert["position"], alert["rate_now"] = "resolved", position, round(rate, 6)
+        alert["sources"] = trail.largest(involved.sources)
+        alert["classes"] = trail.largest(involved.classes)
+        alert["ranges"] = involved.ranges()
+        return alert
+
+    def _follow(self, row: int, position: int, names: Names) -> None:
+        involved = self.incidents[row].involved
+        entries = self.trail.between(involved.until, position, None if row == WHOLE else row)
+        involved.add(entries, position, names)
+
+
+def _time(time: np.int64) -> int | None:
+    return None if time == NO_TIME else int(time)
