@@ -1,0 +1,28 @@
+"""Glyph images to feature vectors."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamreject.glyphs.distortions import cross_out, rotate
+    from streamreject.glyphs.extraction import extract_features
+    from streamreject.glyphs.files import read_images
+    from streamreject.glyphs.transformer import GlyphFeatures
+
+__all__ = ["GlyphFeatures", "cross_out", "extract_features", "read_images", "rotate"]
+
+# Imported on first use, so that only the transformer's users wait for scikit-learn.
+_HOMES = {
+    "GlyphFeatures": "transformer",
+    "cross_out": "distortions",
+    "extract_features": "extraction",
+    "read_images": "files",
+    "rotate": "distortions",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
