@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from streamreject.engine.features import as_matrix, default_names
 from streamreject.engine.judge import UNCLAIMED
 from streamreject.engine.model import UNKNOWN_CLASS, Model
 from streamreject.engine.part import Bools, Floats, Ints
 from streamreject.errors import StreamRejectError
 from streamreject.learn.inputs import UNLABELLED_CLASS
 from streamreject.learn.measures import Counts, error_reject_curve, leak_curve, quality_measures
-from streamreject.learn.recalibration import truth_indices, warn_of_fitted_rows
+from streamreject.learn.recalibration import features_for, truth_indices, warn_of_fitted_rows
 from streamreject.learn.splits import fingerprints
 from streamreject.tables import GARBAGE, Table
 
@@ -86,7 +85,7 @@ def evaluate(
     """
     truth = _truth(model, table)
     native = truth >= 0
-    X = _features(model, table)
+    X = features_for(model, table)
     decisions = model.decide(X, table.predicted)
     warn_of_fitted_rows(model, fingerprints(X[native]), "the figures flatter it")
     accepted = decisions.accepted & native
@@ -105,7 +104,7 @@ def evaluate(
     sets = []
     for name, rows in (foreign or {}).items():
         claims = rows.predicted if isinstance(rows, Table) else None
-        judged = model.decide(_features(model, rows), claims)
+        judged = model.decide(features_for(model, rows), claims)
         sets.append(measured(name, judged.accepted, judged.p_native))
     garbage = np.zeros(len(X), bool) if table.labels is None else table.labels == GARBAGE
     for name, rows in (GARBAGE, garbage), (OTHER_LABELS, (truth == UNKNOWN_CLASS) & ~garbage):
@@ -142,14 +141,6 @@ def evaluate(
 def _measures(natives: Counts, leaked: int, n_foreign: int) -> dict[str, Any]:
     counts = natives._replace(fp=leaked, tn=n_foreign - leaked)
     return dict(quality_measures(*counts, balance=True))
-
-
-def _features(model: Model, rows: Any) -> Floats:
-    if isinstance(rows, Table):
-        names = rows.feature_names
-        by_name = names and model.has_named_features and names != default_names(len(names))
-        rows = dict(zip(names, rows.X.T, strict=True)) if names and by_name else rows.X
-    return as_matrix(rows, model.feature_names)
 
 
 def _truth(model: Model, table: Table) -> Ints:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreject.engine.calibration import Evidence
-from streamreject.engine.features import as_matrix
+from streamreject.engine.features import as_matrix, default_names
 from streamreject.engine.judge import UNCLAIMED
 from streamreject.engine.model import UNKNOWN_CLASS, Model
-from streamreject.engine.part import Ints
+from streamreject.engine.part import Floats, Ints
 from streamreject.errors import StreamRejectError
 from streamreject.learn.calibration import (
     Promise,
@@ -24,7 +24,7 @@ from streamreject.learn.calibration import (
 )
 from streamreject.learn.inputs import UNLABELLED_CLASS, one_per_row
 from streamreject.learn.splits import fingerprints, first_copies
-from streamreject.tables import GARBAGE
+from streamreject.tables import GARBAGE, Table
 
 _SKETCH_SIZE = 64
 
@@ -41,8 +41,8 @@ def calibrate(
 ) -> Model:
     """A copy of `model` with new thresholds. Whatever is not given stays as it was.
 
-    `X` holds natives that the model was not fitted on. Without it, the scores that the model
-    keeps from its last calibration are used. None turns `max_error` off, and puts the
+    `X` holds natives that the model was not fitted on; a Table brings its own labels. Without
+    it, the scores that the model keeps from its last calibration are used. None turns `max_error` off, and puts the
     architecture's own rule in the place of `native_loss`.
     """
     asked = {"native_loss": native_loss, "max_error": max_error, "per_class": per_class}
@@ -50,6 +50,10 @@ def calibrate(
     promise = replace(promise_of(model), **changes)
     own = model.calibration.evidence
     claimed = model.claimed_calibration.evidence if model.claimed_calibration else None
+    if isinstance(X, Table):
+        unbiased = ~X.collected
+        y, predicted = (None if c is None else c[unbiased] for c in (X.labels, X.predicted))
+        X = features_for(model, X)[unbiased]
     if X is not None:
         own, newly_claimed = _evidence_from(model, X, y, predicted)
         claimed = newly_claimed or claimed
@@ -65,6 +69,15 @@ def promise_of(model: Model) -> Promise:
     calibration = model.calibration
     implied = Promise(calibration.native_loss or None, calibration.max_error, False)
     return replace(implied, **cast(dict[str, Any], model.info.get("promise", {})))
+
+
+def features_for(model: Model, rows: Any) -> Floats:
+    """The features of an array, a data frame or a Table, in the model's order."""
+    if isinstance(rows, Table):
+        names = rows.feature_names or ()
+        by_name = model.has_named_features and names != default_names(len(names))
+        rows = dict(zip(names, rows.X.T, strict=True)) if by_name else rows.X
+    return as_matrix(rows, model.feature_names)
 
 
 def truth_indices(model: Model, labels: Iterable[object]) -> Ints:
@@ -92,7 +105,7 @@ def warn_of_fitted_rows(model: Model, prints: NDArray[np.int64], consequence: st
 def _evidence_from(
     model: Model, X: Any, y: Iterable[object] | None, predicted: Iterable[object] | None
 ) -> tuple[Evidence, Evidence | None]:
-    X = as_matrix(X, model.feature_names)
+    X = features_for(model, X)
     if not np.isfinite(X).all():
         raise StreamRejectError("features: the rows hold NaN or an infinite value")
     truth = claimed = np.full(len(X), UNCLAIMED, np.int32)
@@ -105,7 +118,7 @@ def _evidence_from(
     usable = truth >= 0 if (truth != UNCLAIMED).any() else np.ones(len(X), bool)
     if not usable.any():
         raise StreamRejectError(
-            "no row to calibrate on is labelled with one of the model's classes"
+            "no row can be calibrated on: that takes natives of the model's classes, not collected"
         )
     if n_foreign := (truth == UNKNOWN_CLASS).sum():
         warn(f"skipped {n_foreign:,} rows whose labels are not among the model's classes")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streamreject.engine.features import is_blank, label_text
 from streamreject.engine.part import Bools, Floats, Ints
 from streamreject.errors import StreamRejectError
+from streamreject.learn.calibration import warn
 
 ALWAYS_FITTED = -1
 
@@ -50,6 +51,9 @@ class Splitter:
         biased = collected & np.isin(y, y[~collected])
         self._barred = np.isin(self._copy_of, self._copy_of[biased])
         leader = self._copy_of if groups is None else _group_leaders(groups)[self._copy_of]
+        if groups is not None and len(np.unique(leader[~self._barred])) == 1:
+            warn("all rows are of one group, so the native loss holds for that group alone")
+            leader = self._copy_of
         units = random.permutation(np.unique(leader[~self._barred]))
         rank = np.zeros(len(y), np.int64)
         rank[units[np.argsort(y[units], kind="stable")]] = np.arange(len(units))

@@ -1,0 +1,62 @@
+"""Options that `train`, `calibrate` and `evaluate` share."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamreject.atomic import refuse_overwrite
+from streamreject.cli.options import given
+from streamreject.errors import StreamRejectError
+
+CALIBRATION = "Calibration"
+
+
+def flag(text: str, *names: str, panel: str | None = None, **extra: Any) -> Any:
+    """An option that, unlike those of `run`, the environment cannot set."""
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False, **extra)
+
+
+Output = Annotated[Path, flag("The model file to write.", "--output", "-o", metavar="MODEL")]
+Label = Annotated[str, flag("The column of labels, if not 'label'.", metavar="COLUMN")]
+NativeLoss = Annotated[
+    float | None,
+    flag("The share of natives that may be rejected as foreign, as in 0.03.", panel=CALIBRATION),
+]
+Uncalibrated = Annotated[
+    bool,
+    flag("Keep the paper's own rule, whatever it loses.", "--uncalibrated", panel=CALIBRATION),
+]
+MaxError = Annotated[
+    float | None,
+    flag("The share of accepted natives that may be mislabelled.", panel=CALIBRATION),
+]
+PerClass = Annotated[
+    bool | None,
+    flag("Hold each class to the native loss.", "--per-class/--overall", panel=CALIBRATION),
+]
+
+
+def promise(
+    native_loss: float | None, uncalibrated: bool, max_error: float | None, per_class: bool | None
+) -> dict[str, Any]:
+    """The parts of the promise that the user set."""
+    asked = given(native_loss=native_loss, max_error=max_error, per_class=per_class)
+    if uncalibrated and (native_loss is not None or per_class):
+        raise StreamRejectError("--uncalibrated goes with neither --native-loss nor --per-class")
+    return asked | {"native_loss": None} if uncalibrated else asked
+
+
+def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that cannot be written, before any work is spent on it."""
+    refuse_overwrite([path], inputs)
+    folder = path.resolve().parent
+    if path.is_dir():
+        raise StreamRejectError(f"cannot write {path}: it is a folder")
+    if not folder.is_dir():
+        raise StreamRejectError(f"cannot write {path}: there is no folder {folder}")
+    is_device = path.exists() and not path.is_file()
+    if not os.access(path if is_device else folder, os.W_OK):
+        raise StreamRejectError(f"cannot write {path}: permission denied")
