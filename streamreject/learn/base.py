@@ -10,28 +10,30 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from streamreject.atomic import PathLike
 from streamreject.engine.columns import OnColumns
 from streamreject.engine.features import default_names, label_text
-from streamreject.engine.judge import UNCLAIMED, Judge, Verdicts
+from streamreject.engine.judge import Judge, Verdicts
 from streamreject.engine.model import Decisions, Model
-from streamreject.engine.part import Bools, Floats, Ints
+from streamreject.engine.part import Floats, Ints
 from streamreject.engine.scaling import Scaling
 from streamreject.errors import StreamRejectError
-from streamreject.learn import guarantee, recalibration
+from streamreject.learn import recalibration
 from streamreject.learn.calibration import (
     DEFAULT_NATIVE_LOSS,
     Promise,
     as_evidence,
     calibration_from,
     claimed_evidence,
+    guard_calibration,
     require_share,
     verdicts_on,
 )
 from streamreject.learn.inputs import (
     UNLABELLED_CLASS,
+    encode_claims,
     encode_labels,
     one_per_row,
     plain_errors,
@@ -39,11 +41,14 @@ from streamreject.learn.inputs import (
 )
 from streamreject.learn.progress import Progress, silent, within
 from streamreject.learn.scaling import fit_scaling
-from streamreject.learn.splits import ALWAYS_FITTED, Splitter, fingerprints, first_copies
-
-# With this many rows, setting some aside costs less than fitting once more for every fold.
-_MOST_CROSS_FITTED_ROWS = 30_000
-_AMPLE_HELD_OUT_ROWS = 10_000
+from streamreject.learn.selection import chosen_columns, widened
+from streamreject.learn.splits import (
+    ALWAYS_FITTED,
+    Splitter,
+    fingerprints,
+    first_copies,
+    rows_to_hold_out,
+)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -94,26 +99,24 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         X, classes, y = self._checked(X, y)
         labels = tuple(map(label_text, classes))
         n_rows, n_classes = len(X), len(classes)
-        claimed = _claims(predicted, labels, n_rows)
+        claimed = encode_claims(predicted, labels, n_rows)
+        picked = np.zeros(n_rows, bool)
+        if collected is not None:
+            picked = one_per_row("collected", collected, n_rows).astype(bool)
+        if groups is not None:
+            groups = one_per_row("groups", groups, n_rows)
+
         prints = fingerprints(X)
-        splitter = Splitter(
-            prints,
-            y,
-            None if groups is None else one_per_row("groups", groups, n_rows),
-            np.zeros(n_rows, bool)
-            if collected is None
-            else one_per_row("collected", collected, n_rows).astype(bool),
-            check_random_state(self.random_state),
-        )
-        # A copy of a row is no further evidence.
-        distinct = first_copies(prints, y, claimed) == np.arange(n_rows)
-        held_out = self._held_out(splitter, distinct, has_claims=bool((claimed >= 0).any()))
+        splitter = Splitter(prints, y, groups, picked, check_random_state(self.random_state))
+        distinct = first_copies(prints, y, claimed) == np.arange(n_rows)  # a copy is no evidence
+        guarding = bool((claimed[~picked] >= 0).any())
+        held_out = rows_to_hold_out(splitter, distinct, self.holdout, self.max_error, guarding)
         fitted = ~held_out
 
         if self.selector is None:
             columns = np.arange(X.shape[1], dtype=np.int32)
         else:
-            columns = self._selected(X[fitted], y[fitted], within(progress, 0, 0.5))
+            columns = chosen_columns(self.selector, X[fitted], y[fitted], within(progress, 0, 0.5))
             progress = within(progress, 0.5, 1)
         scaling = self._fit_scaling(X[np.ix_(fitted, columns)], y[fitted])
         scaled = scaling.apply(X[:, columns])
@@ -135,7 +138,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
 
         if self.selector is not None:
             judge = OnColumns(columns=columns, inner=judge)
-            scaling = _widened(scaling, columns, X.shape[1])
+            scaling = widened(scaling, columns, X.shape[1])
         names = getattr(self, "feature_names_in_", default_names(X.shape[1]))
         self.model_ = Model(
             feature_names=tuple(name.strip() for name in names),
@@ -143,8 +146,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
             scaling=scaling,
             judge=judge,
             calibration=calibration_from(evidence, promise, judge, n_classes),
-            claimed_calibration=claims
-            and calibration_from(claims, promise, judge, n_classes, True),
+            claimed_calibration=guard_calibration(claims, promise, judge, n_classes),
             info={
                 "architecture": self.architecture,
                 "parameters": _described(self),
@@ -214,16 +216,16 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         left_out = np.unique(folds[folds != ALWAYS_FITTED])
         step = 1 / (len(left_out) + 1)
         judge = self._fit_whole(X, y, n_classes, within(progress, 0, step))
-        verdicts = Verdicts(np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y))))
+        columns: list[NDArray[Any]] = [np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y)))]
         for number, fold in enumerate(left_out, 1):
             rows = folds == fold
             stage = f"fold {number} of {len(left_out)}: "
             report = within(progress, number * step, (number + 1) * step, stage)
             report("fitting", 0.0)
             blind = self._fit_whole(X[~rows], y[~rows], n_classes, report)
-            for column, values in zip(verdicts, verdicts_on(blind, X[rows]), strict=True):
+            for column, values in zip(columns, verdicts_on(blind, X[rows]), strict=True):
                 column[rows] = values
-        return judge, verdicts
+        return judge, Verdicts(*columns)
 
     def _fit_whole(self, X: Floats, y: Ints, n_classes: int, progress: Progress) -> Judge:
         """The architecture's judge, with the ambiguity rule behind it."""
@@ -233,14 +235,6 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         rule = clone(self.ambiguity)
         judge: Judge = rule.behind(rejector, X, y, n_classes, within(progress, 0.5, 1))
         return judge
-
-    def _selected(self, X: Floats, y: Ints, progress: Progress) -> Ints:
-        selector = clone(self.selector)
-        listener = {"progress": progress} if has_fit_parameter(selector, "progress") else {}
-        columns: Ints = selector.fit(X, y, **listener).get_support(indices=True)
-        if len(columns) == 0:
-            raise StreamRejectError("the selector kept no feature")
-        return columns
 
     def _checked(self, X: Any, y: Any) -> tuple[Floats, NDArray[Any], Ints]:
         require_share("holdout", self.holdout)
@@ -265,20 +259,6 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         with_reject_label(classes, self.reject_label)  # a clash should not wait for `predict`
         return X, classes, y
 
-    def _held_out(self, splitter: Splitter, distinct: Bools, has_claims: bool) -> Bools:
-        """The rows to calibrate on and never fit: none, where cross-fitting will do."""
-        n_rows = int(distinct.sum())
-        needed = guarantee.fewest_rows(self.max_error) if self.max_error else 0
-        if not (self.holdout or needed or has_claims or n_rows > _MOST_CROSS_FITTED_ROWS):
-            return np.zeros_like(distinct)
-        usual = min(0.25, _AMPLE_HELD_OUT_ROWS / n_rows)
-        # Three times the fewest rows leaves room for a few errors among them.
-        share = self.holdout or min(max(usual, 3 * needed / n_rows), 0.5)
-        held_out = splitter.held_out(share)
-        if self.max_error and (have := int((held_out & distinct).sum())) < needed:
-            raise guarantee.too_few_rows(self.max_error, have, needed)
-        return held_out
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -286,26 +266,6 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.fewest_classes > 1
         return tags
-
-
-def _claims(predicted: Iterable[object] | None, labels: tuple[str, ...], n_rows: int) -> Ints:
-    if predicted is None:
-        return np.full(n_rows, UNCLAIMED, np.int32)
-    index = {label: position for position, label in enumerate(labels)}
-    claims = one_per_row("predicted", predicted, n_rows)
-    return np.array(
-        [
-            UNCLAIMED if claim is None else index.get(label_text(claim), UNCLAIMED)
-            for claim in claims
-        ],
-        np.int32,
-    )
-
-
-def _widened(scaling: Scaling, columns: Ints, n_features: int) -> Scaling:
-    centre, scale = np.zeros(n_features), np.ones(n_features)
-    centre[columns], scale[columns] = scaling.centre, scaling.scale
-    return Scaling(centre=centre, scale=scale)
 
 
 def _described(estimator: RejectingClassifier) -> dict[str, JsonValue]:

@@ -69,18 +69,44 @@ def as_evidence(verdicts: Verdicts, truth: Ints, held_out: bool) -> Evidence:
 
 
 def claimed_evidence(judge: Judge, X: Floats, truth: Ints, claimed: Ints) -> Evidence | None:
-    """Held-out rows as judged against another engine's labels, if it got any right."""
-    if not _not_known_wrong(claimed, truth)[claimed >= 0].any():
-        return None
+    """Held-out rows as judged against another engine's labels, if any has one."""
     rows = claimed >= 0
+    if not rows.any():
+        return None
     return as_evidence(verdicts_on(judge, X[rows], claimed[rows]), truth[rows], held_out=True)
 
 
+def guard_calibration(
+    evidence: Evidence | None, promise: Promise, judge: Judge, n_classes: int
+) -> Calibration | None:
+    """The calibration for rows that come with another engine's label."""
+    if evidence is None:
+        return None
+    # The engine's slips look strange for the class that it named, but are no native loss.
+    right = (evidence.best == evidence.truth) | (evidence.truth < 0)
+    needed = _fewest_rows(promise.native_loss or DEFAULT_NATIVE_LOSS)
+    if right.sum() < needed:
+        shortage = (
+            f"only {right.sum():,} calibration rows are predicted right, of {needed:,} needed"
+        )
+        if promise.max_error:
+            raise StreamRejectError(f"a max error cannot be promised for predicted: {shortage}")
+        warn(f"{shortage}, so records with `predicted` will share the thresholds of the others")
+        return None
+    try:
+        return calibration_from(evidence, promise, judge, n_classes, right)
+    except StreamRejectError as error:
+        raise StreamRejectError(f"for the predicted labels, {error}") from None
+
+
 def calibration_from(
-    evidence: Evidence, promise: Promise, judge: Judge, n_classes: int, claimed: bool = False
+    evidence: Evidence,
+    promise: Promise,
+    judge: Judge,
+    n_classes: int,
+    rows: Bools | slice = slice(None),
 ) -> Calibration:
-    # Another engine's slips look strange for the class that it named, but are no native loss.
-    rows = _not_known_wrong(evidence.best, evidence.truth) if claimed else slice(None)
+    """Thresholds that keep `promise`. Only `rows` of the evidence set the foreign one."""
     best, scores = evidence.best[rows], evidence.strangeness[rows]
     pool = _pools(np.bincount(best, minlength=n_classes), promise)
     references = [np.sort(scores[pool[best] == index]) for index in range(pool.max() + 1)]
@@ -123,8 +149,9 @@ def _margin(score: float) -> float:
     return 1e-9 * max(abs(score), 1e-3)
 
 
-def _not_known_wrong(label: Ints, truth: Ints) -> Bools:
-    return np.asarray((label == truth) | (truth < 0))
+def _fewest_rows(native_loss: float) -> int:
+    """With fewer, no p-value is as low as `native_loss`."""
+    return math.ceil(1 / native_loss - 1 - 1e-9)
 
 
 def _pools(counts: NDArray[Any], promise: Promise) -> Ints:
@@ -143,7 +170,7 @@ def _pools(counts: NDArray[Any], promise: Promise) -> Ints:
 
 def _supported_loss(asked: float, rejected: Bools) -> float:
     """The loss to expect, with a warning where that is far from the one asked for."""
-    n_rows, needed = len(rejected), math.ceil(1 / asked - 1 - 1e-9)
+    n_rows, needed = len(rejected), _fewest_rows(asked)
     if n_rows < needed:
         least = 1 / (n_rows + 1)
         warn(

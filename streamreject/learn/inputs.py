@@ -1,6 +1,6 @@
 """Checks on what callers hand to an estimator, and labels in the caller's own type."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
 from streamreject.engine.features import is_blank, label_text
+from streamreject.engine.judge import UNCLAIMED
 from streamreject.engine.part import Ints
 from streamreject.errors import StreamRejectError
 
@@ -44,6 +45,17 @@ def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
             check_classification_targets(y)
     classes, indices = np.unique(y, return_inverse=True)
     return classes, indices.astype(np.int32)
+
+
+def encode_claims(predicted: Iterable[object] | None, labels: Sequence[str], n_rows: int) -> Ints:
+    """The index of each label that another engine gave; UNCLAIMED where it is not a class."""
+    claims = np.full(n_rows, UNCLAIMED, np.int32)
+    if predicted is not None:
+        index = {label: position for position, label in enumerate(labels)}
+        for row, claim in enumerate(one_per_row("predicted", predicted, n_rows)):
+            if not is_blank(claim):
+                claims[row] = index.get(label_text(claim), UNCLAIMED)
+    return claims
 
 
 def with_reject_label(classes: NDArray[Any], reject_label: object) -> NDArray[Any]:

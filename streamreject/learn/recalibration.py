@@ -19,6 +19,7 @@ from streamreject.learn.calibration import (
     as_evidence,
     calibration_from,
     claimed_evidence,
+    guard_calibration,
     verdicts_on,
     warn,
 )
@@ -42,8 +43,8 @@ def calibrate(
     """A copy of `model` with new thresholds. Whatever is not given stays as it was.
 
     `X` holds natives that the model was not fitted on; a Table brings its own labels. Without
-    it, the scores that the model keeps from its last calibration are used. None turns `max_error` off, and puts the
-    architecture's own rule in the place of `native_loss`.
+    it, the scores that the model keeps from its last calibration are used. None turns
+    `max_error` off, and puts the architecture's own rule in the place of `native_loss`.
     """
     asked = {"native_loss": native_loss, "max_error": max_error, "per_class": per_class}
     changes: dict[str, Any] = {name: value for name, value in asked.items() if value is not ...}
@@ -60,7 +61,7 @@ def calibrate(
     judge, n_classes = model.judge, len(model.classes)
     return model.replace(
         calibration=calibration_from(own, promise, judge, n_classes),
-        claimed_calibration=claimed and calibration_from(claimed, promise, judge, n_classes, True),
+        claimed_calibration=guard_calibration(claimed, promise, judge, n_classes),
         info=model.info | {"promise": asdict(promise)},
     )
 

@@ -10,9 +10,10 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from streamreject.engine.part import Bools, Floats, Ints
+from streamreject.engine.scaling import Scaling
 from streamreject.errors import StreamRejectError
 from streamreject.learn.inputs import encode_labels, plain_errors
 from streamreject.learn.progress import Progress, silent
@@ -95,3 +96,19 @@ class ForwardSelector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def chosen_columns(selector: Any, X: Floats, y: Ints, progress: Progress) -> Ints:
+    """The columns that a copy of any scikit-learn selector keeps."""
+    listener = {"progress": progress} if has_fit_parameter(selector, "progress") else {}
+    columns: Ints = clone(selector).fit(X, y, **listener).get_support(indices=True)
+    if len(columns) == 0:
+        raise StreamRejectError("the selector kept no feature")
+    return columns
+
+
+def widened(scaling: Scaling, columns: Ints, n_features: int) -> Scaling:
+    """The scaling of the chosen columns, for records that carry every feature."""
+    centre, scale = np.zeros(n_features), np.ones(n_features)
+    centre[columns], scale[columns] = scaling.centre, scaling.scale
+    return Scaling(centre=centre, scale=scale)

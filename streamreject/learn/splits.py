@@ -4,6 +4,7 @@ A score is only honest if the judge saw neither the row, nor a copy of it, nor i
 """
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,12 @@ from streamreject.engine.features import is_blank, label_text
 from streamreject.engine.part import Bools, Floats, Ints
 from streamreject.errors import StreamRejectError
 from streamreject.learn.calibration import warn
+from streamreject.learn.guarantee import fewest_rows, too_few_rows
 
 ALWAYS_FITTED = -1
+# With this many rows, setting some aside costs less than fitting once more for every fold.
+_MOST_CROSS_FITTED_ROWS = 30_000
+_AMPLE_HELD_OUT_ROWS = 10_000
 
 
 def fingerprints(X: Floats) -> NDArray[np.int64]:
@@ -40,7 +45,7 @@ class Splitter:
         self,
         prints: NDArray[np.int64],
         y: Ints,
-        groups: NDArray[Any] | None,
+        groups: Iterable[object] | None,
         collected: Bools,
         random: np.random.RandomState,
     ) -> None:
@@ -81,7 +86,27 @@ class Splitter:
         return folds
 
 
-def _group_leaders(groups: NDArray[Any]) -> NDArray[np.intp]:
+def rows_to_hold_out(
+    splitter: Splitter,
+    distinct: Bools,
+    share: float | None,
+    max_error: float | None,
+    guarding: bool,
+) -> Bools:
+    """The rows to calibrate on and never fit: none, where cross-fitting will do."""
+    n_rows = int(distinct.sum())
+    if not (share or max_error or guarding or n_rows > _MOST_CROSS_FITTED_ROWS):
+        return np.zeros_like(distinct)
+    needed = fewest_rows(max_error) if max_error else 0
+    usual = min(0.25, _AMPLE_HELD_OUT_ROWS / n_rows)
+    # Three times the fewest rows leaves room for a few errors among them.
+    held_out = splitter.held_out(share or min(max(usual, 3 * needed / n_rows), 0.5))
+    if max_error and (have := int((held_out & distinct).sum())) < needed:
+        raise too_few_rows(max_error, have, needed)
+    return held_out
+
+
+def _group_leaders(groups: Iterable[object]) -> NDArray[np.intp]:
     """For each row, the first row of its group. A row without a group stands alone."""
     first: dict[str, int] = {}
     return np.array(
