@@ -1,9 +1,8 @@
 """Text cells: labels stay exactly what they are, also on a trip through a spreadsheet."""
 
-import math
 import re
 
-from streamreject.engine.features import label_text
+from streamreject.engine.features import is_blank, label_text
 
 _WHOLE_WITH_POINT = re.compile(r"(0|-?[1-9][0-9]*)\.0")
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,10}")
@@ -41,6 +40,4 @@ def from_cell(cell: str) -> str | None:
 
 def as_text(value: object) -> str | None:
     """The text of a label or an id that a typed format may have stored as a number."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    return label_text(value) or None
+    return None if is_blank(value) else label_text(value) or None

@@ -12,8 +12,8 @@ from streamreject.tables.table import Request
 
 log = logging.getLogger(__name__)
 
-RECORD_FIELDS = ("id", "source", "ts", "meta", "truth", "predicted", "collected")
-_NEVER_FEATURES = {*RECORD_FIELDS, "label", "writer", "document"}
+_RECORD_FIELDS = ("id", "source", "ts", "meta", "truth", "predicted", "collected")
+NEVER_FEATURES = {*_RECORD_FIELDS, "label", "writer", "document"}
 # What `collect` and `run` write beside the features. Elsewhere these may be features' names.
 _OUTCOME_FIELDS = {"cluster", "similar", "nearest", "reason", "p_native", "origin", "model"}
 # Row numbers and keys as pandas, R, Spark and databases name them.
@@ -38,10 +38,9 @@ def fold(name: str) -> str:
 
 def find_fields(names: Sequence[str], request: Request) -> dict[str, int]:
     """Find the label, the group and the record fields, whatever their case and padding."""
-    roles = {role: role for role in RECORD_FIELDS} | {"label": request.label}
-    if request.group is not None:
-        roles["group"] = request.group
+    roles = {role: role for role in _RECORD_FIELDS} | {"label": request.label}
     find = _finder(names)
+    roles["group"] = request.group or ("document" if find("writer") is None else "writer")
     fields = {role: at for role, name in roles.items() if (at := find(name)) is not None}
     if request.label == "label" and "truth" in fields:
         fields.setdefault("label", fields["truth"])
@@ -54,7 +53,7 @@ def plan_columns(
     """Sort a header into features and fields. `holds_words` says if a column is plainly text."""
     names = [name.strip() for name in names]
     fields = find_fields(names, request)
-    reserved = _NEVER_FEATURES | (_OUTCOME_FIELDS if "collected" in fields else set())
+    reserved = NEVER_FEATURES | (_OUTCOME_FIELDS if "collected" in fields else set())
     wanted = set(request.feature_names or ())
     fields = {role: at for role, at in fields.items() if names[at] not in wanted}
     features = []

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from streamreject.errors import StreamRejectError
-from streamreject.tables.columns import RECORD_FIELDS, fold, plan_columns
+from streamreject.tables.columns import NEVER_FEATURES, fold, plan_columns
 from streamreject.tables.jsonl import read_objects
 from streamreject.tables.table import CELLS_PER_CHUNK, Chunk, Request
 
@@ -40,7 +40,7 @@ def _read_columns(parquet: Any, request: Request) -> Iterator[Chunk]:
     schema = parquet.schema_arrow
     # A pandas index is no feature, whatever its name. It may still be the id or the label.
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    roles = {*RECORD_FIELDS, fold(request.label), fold(request.group or "")}
+    roles = {*NEVER_FEATURES, fold(request.label), fold(request.group or "")}
     names = ["" if name in index and fold(name) not in roles else name for name in schema.names]
     layout = plan_columns(names, request, lambda at: not _is_numeric(schema.field(at).type))
     first = 1

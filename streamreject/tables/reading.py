@@ -27,9 +27,9 @@ def read_table(
 ) -> Table:
     """Read one table, or several joined by feature name.
 
-    `label` and `group` name columns. With `feature_names`, those features are returned in that
-    order and other columns are ignored; the names x0, x1, ... of an unnamed model also match a
-    table with other names, by position.
+    `label` and `group` name columns; the group defaults to `writer`, else `document`. With
+    `feature_names`, those features are returned in that order and other columns are ignored. The
+    names x0, x1, ... of an unnamed model also match a table with other names, by position.
     """
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:

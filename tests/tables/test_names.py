@@ -47,7 +47,7 @@ def test_a_model_may_have_a_feature_with_a_reserved_name(csv):
 def test_tables_join_by_feature_name(csv):
     first = csv("a,b,label,writer\n1,2,x,w1\n")
     second = csv("id,cluster,collected,b,a,label\ng,1,yes,4,3,\nh,2,yes,6,5,Garbage\n")
-    table = read_table([first, second], group="writer")
+    table = read_table([first, second])
     assert table.feature_names == ("a", "b")
     assert table.X.tolist() == [[1, 2], [3, 4], [5, 6]]
     assert table.labels.tolist() == ["x", None, GARBAGE]

@@ -1,0 +1,1 @@
+"""From rejected records back to a table that a person can label."""
