@@ -22,13 +22,15 @@ from streamreject.serve.settings import RunSettings, is_url
 from streamreject.serve.signals import stop_on_signal
 from streamreject.serve.telemetry import Telemetry
 from streamreject.stream.batch import Batch
+from streamreject.stream.files import STANDARD_STREAM
 
 log = logging.getLogger(__name__)
 
 
 def serve(settings: RunSettings) -> None:
     """Run one worker until its source ends or a signal stops it."""
-    inputs = (settings.model, settings.source, settings.connection.kafka_config)
+    source = "/dev/stdin" if settings.source == STANDARD_STREAM else settings.source
+    inputs = (settings.model, source, settings.connection.kafka_config)
     refuse_overwrite(settings.targets.values(), inputs)
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signal())
@@ -47,10 +49,12 @@ def serve(settings: RunSettings) -> None:
         gc.freeze()  # otherwise every full collection walks all that was imported
         stack.callback(gc.unfreeze)
         telemetry.set_ready(True)
-        _pump(pipeline, models, telemetry)
+        _pump(pipeline, models, telemetry, whole_input=not is_url(settings.source))
 
 
-def _pump(pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry) -> None:
+def _pump(
+    pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry, whole_input: bool
+) -> None:
     counts = np.zeros(INVALID + 1, dtype=np.int64)
     first_error = serving = None
     for batch in pipeline.batches():
@@ -67,8 +71,10 @@ def _pump(pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry) -> Non
                 first_error = first_error or result.first_error
         telemetry.observe_lag(pipeline.lag())
         telemetry.observe_monitor(pipeline.firing())
+        telemetry.set_ready(pipeline.is_ready())
         telemetry.heartbeat()
-    if 0 < counts[INVALID] == counts.sum():
+    # One worker may see only a few of a topic's messages, so all invalid means little there.
+    if whole_input and 0 < counts[INVALID] == counts.sum():
         raise StreamRejectError(f"all {counts.sum():,} records were invalid; {first_error}")
     log.info("%d records: %d accepted, %d foreign, %d ambiguous, %d invalid", counts.sum(), *counts)
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 from streamreject.serve.settings import Connection, RunSettings
@@ -40,6 +41,9 @@ class Pipeline(Protocol):
     def firing(self) -> Sequence[Event] | None:
         """The open alerts, or None while another worker holds the monitor."""
 
+    def is_ready(self) -> bool:
+        """False while it waits to reconnect."""
+
     def close(self) -> None: ...
 
 
@@ -57,11 +61,17 @@ class Connector(Protocol):
     def open_sink(self, url: str, connection: Connection) -> Sink: ...
 
 
-def routed(result: Result, target: str) -> Sequence[tuple[int, bytes]]:
-    """What `output`, `rejected` or `invalid` receives, each after the index of its message."""
+def routed(batch: Batch, result: Result, target: str) -> Batch:
+    """What `output`, `rejected` or `invalid` receives, with its messages' keys and origins."""
     if target == "output":
-        return list(enumerate(result.encoded()))
-    return result.rejected() if target == "rejected" else result.invalid()
+        return replace(batch, values=result.encoded())
+    lines = result.rejected() if target == "rejected" else result.invalid()
+
+    def picked(column: Sequence[Any] | None) -> Any:
+        return column and [column[index] for index, _ in lines]
+
+    columns = batch.offsets, batch.places, batch.timestamps, batch.keys, batch.headers
+    return Batch([line for _, line in lines], *map(picked, columns))
 
 
 def events_batch(events: Sequence[Event]) -> Batch:

@@ -1,0 +1,112 @@
+"""What the connector needs from a Kafka client library. Two adapters provide it."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from streamreject.errors import StreamRejectError
+from streamreject.stream.batch import Batch, Headers
+from streamreject_kafka.properties import ClientProperties
+
+T = TypeVar("T")
+Record = tuple[bytes | None, bytes, Headers]  # key, value, headers
+Offsets = dict[int, int]  # by partition
+
+# A batch is whatever has arrived, up to these bounds. Large ones spread the cost of a commit.
+MAX_MESSAGES = 10_000
+FETCH_BYTES = 16 << 20
+PARTITION_FETCH_BYTES = 8 << 20
+
+POLL_SECONDS = 0.2
+CONNECT_SECONDS = 8.0
+RECONNECT_BACKOFF_MS = 1000
+# The broker refuses a transaction for the few milliseconds in which it finishes the last one.
+PRODUCER_RETRY_MS = 2
+
+
+class Fault(StreamRejectError):
+    """A failure that may pass: a broker that is away, or a group that has moved on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    batch: Batch
+    positions: Offsets
+    """The offset after this batch, for each owned partition where it is known."""
+    lag: Offsets
+    membership: object
+    """Who read the batch. The broker refuses its offsets if the group has since moved on."""
+    assignment: int
+    """Changes with every rebalance, after which reading resumes from the committed offsets."""
+
+
+class Consumer(Protocol):
+    """Reads committed messages of one topic: as a member of a group, or from given offsets."""
+
+    def subscribe(self) -> None: ...
+
+    def start_at(self, offsets: Offsets) -> None: ...
+
+    def poll(self, seconds: float) -> Fetched:
+        """Wait for one message at most, and return all that has arrived."""
+
+    def commit(self, offsets: Offsets) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    def begin(self) -> None: ...
+
+    def send(self, topic: str, partition: int, records: Iterable[Record]) -> None: ...
+
+    def flush(self) -> None:
+        """Wait until all is written, and raise if anything was not."""
+
+    def commit(self, topic: str, offsets: Offsets, membership: object) -> None:
+        """Commit the transaction, together with these offsets of the input."""
+
+    def close(self) -> None: ...
+
+
+class Client(Protocol):
+    """An adapter module. `max_bytes` gives the largest record batch that each topic takes."""
+
+    def open_consumer(
+        self, servers: str, properties: ClientProperties, topic: str, group: str | None
+    ) -> Consumer: ...
+
+    def open_producer(
+        self,
+        servers: str,
+        properties: ClientProperties,
+        max_bytes: Mapping[str, int],
+        transactional_id: str | None,
+    ) -> Producer: ...
+
+
+def failure(servers: str, cause: str) -> StreamRejectError:
+    """A client's error as ours. Only a missing permission is sure not to pass."""
+    cause = " ".join(cause.split())
+    if "authoriz" in cause.lower():
+        return StreamRejectError(f"Kafka at {servers} denied access; check the ACLs: {cause}")
+    return Fault(f"Kafka at {servers}: {cause}")
+
+
+def within(seconds: float, servers: str, call: Callable[[], T]) -> T:
+    """Give up on a call that takes too long: both clients can wait for ever on a dead broker."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return outcome.result(seconds)
+    except TimeoutError:
+        raise failure(servers, f"no answer within {seconds:.0f} s") from None
