@@ -4,13 +4,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreject.engine.jit import fast_jit
 from streamreject.engine.part import Floats, Floats32, Part, require, require_shape
 
 _TILE_ROWS = 96  # enough to pay for BLAS's packing, few enough to stay near the cache
-_EXACT_TILE_ROWS = 512
 _SMALLEST_EXPONENT = -80.0  # base 2; keeps slow subnormal numbers out of the second product
+SMALLEST_VALUE = 2.0**_SMALLEST_EXPONENT
 _EPSILON = float(np.finfo(np.float32).eps)
 _LOG2_E = float(np.log2(np.e))
 
@@ -18,51 +19,34 @@ _LOG2_E = float(np.log2(np.e))
 class _Compiled(NamedTuple):
     centres: Floats32  # features by centres, times 2 gamma log2(e)
     centre_terms: Floats32  # -gamma log2(e) |centre|^2
-    weights: Floats32  # with one more column, of magnitudes, that bounds the rounding
     largest_term: float
-    floor: float  # what clamping the exponent can add to an output
 
 
-class KernelMachine(Part):
-    """outputs[k] = sum over j of weights[j, k] exp(-gamma |x - centres[j]|^2) + bias[k]."""
+class Kernel(Part):
+    """exp(-gamma |x - centre|^2) for each centre."""
 
-    kind = "kernel-machine"
+    kind = "kernel"
     centres: Floats
     gamma: float
-    weights: Floats
-    bias: Floats
 
-    def check(self, n_features: int, n_outputs: int) -> None:
+    def check_centres(self, n_features: int) -> None:
         require_shape("centres", self.centres, None, n_features)
-        require_shape("weights", self.weights, len(self.centres), n_outputs)
-        require_shape("bias", self.bias, n_outputs)
-        require(len(self.centres) and n_outputs, "a kernel machine needs centres and outputs")
+        require(len(self.centres), "a kernel needs centres")
         require(self.gamma > 0, "gamma must be positive")
 
-    def outputs(self, X: Floats, exact: bool) -> tuple[Floats, Floats]:
-        """The outputs, and for each row a bound on their rounding error."""
-        if exact:
-            return self._exact_outputs(X), np.zeros(len(X))
-        fast = self._compiled
-        rows, row_terms = _rows_and_terms(X, self.gamma * _LOG2_E)
-        sums = np.empty((len(X), fast.weights.shape[1]), np.float32)
-        buffer = np.empty((min(len(X), _TILE_ROWS), len(self.centres)), np.float32)
-        for start in range(0, len(X), _TILE_ROWS):
-            tile = slice(start, start + _TILE_ROWS)
-            kernel = buffer[: len(X) - start]
-            np.dot(rows[tile], fast.centres, out=kernel)
-            _exponentiate(kernel, row_terms[tile], fast.centre_terms)
-            np.dot(kernel, fast.weights, out=sums[tile])
-        return _finish(sums, self.bias, row_terms, fast.largest_term, fast.floor)
+    def values(self, X: Floats, exact: bool) -> tuple[NDArray[np.floating], Floats]:
+        """Rows by centres, in float32 unless `exact`, and each row's relative rounding error.
 
-    def _exact_outputs(self, X: Floats) -> Floats:
-        out = np.empty((len(X), len(self.bias)))
-        for start in range(0, len(X), _EXACT_TILE_ROWS):
-            rows = X[start : start + _EXACT_TILE_ROWS]
-            distances = (rows**2).sum(axis=1)[:, None] + self._norms - 2 * rows @ self.centres.T
-            kernel = np.exp(-self.gamma * np.maximum(distances, 0))
-            out[start : start + len(rows)] = kernel @ self.weights + self.bias
-        return out
+        A float32 value is never below SMALLEST_VALUE.
+        """
+        if exact:
+            distances = (X**2).sum(axis=1)[:, None] + self._norms - 2 * X @ self.centres.T
+            return np.exp(-self.gamma * np.maximum(distances, 0)), np.zeros(len(X))
+        fast = self._compiled
+        rows, row_terms, error = _rows_and_terms(X, self.gamma * _LOG2_E, fast.largest_term)
+        values = np.dot(rows, fast.centres)
+        _exponentiate(values, row_terms, fast.centre_terms)
+        return values, error
 
     @cached_property
     def _norms(self) -> Floats:
@@ -71,25 +55,64 @@ class KernelMachine(Part):
     @cached_property
     def _compiled(self) -> _Compiled:
         rate = self.gamma * _LOG2_E
-        magnitudes = np.abs(self.weights).max(axis=1)
         return _Compiled(
             centres=np.ascontiguousarray(2 * rate * self.centres.T, dtype=np.float32),
             centre_terms=(-rate * self._norms).astype(np.float32),
-            weights=np.ascontiguousarray(np.c_[self.weights, magnitudes], dtype=np.float32),
             largest_term=float(rate * self._norms.max()),
-            floor=float(magnitudes.sum() * 2.0**_SMALLEST_EXPONENT),
         )
 
 
+class KernelMachine(Kernel):
+    """outputs[k] = sum over j of weights[j, k] exp(-gamma |x - centres[j]|^2) + bias[k]."""
+
+    kind = "kernel-machine"
+    weights: Floats
+    bias: Floats
+
+    def check(self, n_features: int, n_outputs: int) -> None:
+        self.check_centres(n_features)
+        require_shape("weights", self.weights, len(self.centres), n_outputs)
+        require_shape("bias", self.bias, n_outputs)
+        require(n_outputs, "a kernel machine needs outputs")
+
+    def outputs(self, X: Floats, exact: bool) -> tuple[Floats, Floats]:
+        """The outputs, and for each row a bound on their rounding error."""
+        weights = self.weights if exact else self._fast_weights
+        sums = np.empty((len(X), weights.shape[1]), weights.dtype)
+        error = np.empty(len(X))
+        for start in range(0, len(X), _TILE_ROWS):
+            tile = slice(start, start + _TILE_ROWS)
+            values, error[tile] = self.values(X[tile], exact)
+            np.dot(values, weights, out=sums[tile])
+        if exact:
+            return sums + self.bias, error
+        return _finish(sums, self.bias, error, self._floor)
+
+    @cached_property
+    def _fast_weights(self) -> Floats32:
+        """With one more column, of magnitudes, that bounds the rounding."""
+        magnitudes = np.abs(self.weights).max(axis=1)
+        return np.ascontiguousarray(np.c_[self.weights, magnitudes], dtype=np.float32)
+
+    @cached_property
+    def _floor(self) -> float:
+        return float(self._fast_weights[:, -1].sum()) * SMALLEST_VALUE
+
+
 @fast_jit
-def _rows_and_terms(X: Floats, rate: float) -> tuple[Floats32, Floats32]:
+def _rows_and_terms(
+    X: Floats, rate: float, largest_term: float
+) -> tuple[Floats32, Floats32, Floats]:
     terms = np.empty(len(X), np.float32)
+    error = np.empty(len(X))
     for i in range(len(X)):
         norm = 0.0
         for j in range(X.shape[1]):
             norm += X[i, j] * X[i, j]
         terms[i] = max(-rate * norm, -1e37)
-    return X.astype(np.float32), terms
+        # An exponent is off by a few ulps of its largest term, and a sum by a few more.
+        error[i] = (4.0 + 2.0 * (largest_term - terms[i])) * _EPSILON
+    return X.astype(np.float32), terms, error
 
 
 @fast_jit
@@ -109,15 +132,11 @@ def _exponentiate(products: Floats32, row_terms: Floats32, centre_terms: Floats3
 
 
 @fast_jit
-def _finish(
-    sums: Floats32, bias: Floats, row_terms: Floats32, largest_term: float, floor: float
-) -> tuple[Floats, Floats]:
+def _finish(sums: Floats32, bias: Floats, error: Floats, floor: float) -> tuple[Floats, Floats]:
     out = np.empty((len(sums), len(bias)))
     rounding = np.empty(len(sums))
     for i in range(len(sums)):
         for k in range(len(bias)):
             out[i, k] = sums[i, k] + bias[k]
-        # An exponent is off by a few ulps of its largest term, and the sum by a few more.
-        ulps = 4.0 + 2.0 * (largest_term - row_terms[i])
-        rounding[i] = sums[i, len(bias)] * ulps * _EPSILON + floor
+        rounding[i] = sums[i, len(bias)] * error[i] + floor
     return out, rounding

@@ -17,12 +17,12 @@ from streamreject.tables import GARBAGE, Table
 
 ARCHITECTURES = {
     "auto": "auto.AutoRejector",
-    "global": "homenda.GlobalRejector",
-    "local": "homenda.LocalRejector",
-    "embedded": "homenda.EmbeddedRejector",
-    "clusters": "homenda.ClusterRejector",
-    "one-class": "homenda.OneClassRejector",
-    "centroid": "homenda.CentroidRejector",
+    "global": "pro_contra.GlobalRejector",
+    "local": "pro_contra.LocalRejector",
+    "embedded": "pro_contra.EmbeddedRejector",
+    "clusters": "pro_contra.ClusterRejector",
+    "one-class": "one_class.OneClassRejector",
+    "centroid": "one_class.CentroidRejector",
     "chow": "ambiguity.ChowRejector",
     "two-thresholds": "ambiguity.TwoThresholdRejector",
     "parzen": "ambiguity.ParzenRejector",

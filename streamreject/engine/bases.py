@@ -1,0 +1,122 @@
+"""What the architectures of Homenda et al. need from their SVMs, forests or other models.
+
+A base is a classifier and a list of heads. A head is a binary model whose score is positive on
+its "pro" patterns and negative on its "contra" ones.
+"""
+
+from abc import abstractmethod
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreject.engine.part import Bounds, Floats, Ints, Part
+from streamreject.engine.scaling import Scaling
+
+PRO, CONTRA = 1, -1
+NO_HEAD = -1
+WEAKEST = -1e30  # the strongest of no scores; finite, so that calibration can store it
+
+
+class Ranking(NamedTuple):
+    """A classifier's choice for each row. Confidence is never negative."""
+
+    best: Ints
+    second: Ints
+    confidence: Floats
+    rounding: Bounds
+    """How far rounding may have moved the confidence; infinite if it may have changed a class."""
+
+
+class Reading(Protocol):
+    """A base's view of some rows. It does work only for the questions that it is asked."""
+
+    @property
+    def rounding(self) -> Floats:
+        """For each row, how far rounding may move a head's score."""
+
+    def classify(self) -> Ranking: ...
+
+    def strongest(self, heads: Ints, side: int) -> Floats:
+        """For each row, the highest of `side` times the score of the heads in its line of `heads`.
+
+        Lines are padded with NO_HEAD. A base may be quickest when the likely winner comes first.
+        """
+
+
+class Base(Part):
+    """The fitted models behind an architecture."""
+
+    @abstractmethod
+    def check(self, n_features: int, n_classes: int) -> None:
+        """Raise ValueError unless every shape and index fits a model of this size."""
+
+    @abstractmethod
+    def read(self, X: Floats, exact: bool) -> Reading: ...
+
+    @property
+    @abstractmethod
+    def n_heads(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def classifies(self) -> bool: ...
+
+    @property
+    def tile_rows(self) -> int:
+        """How many rows to read at once."""
+        return 4096
+
+
+def rank_scores(scores: Floats, best: NDArray[np.integer]) -> Ranking:
+    """The ranking that a score for each class gives, where class `best` has won."""
+    rows = np.arange(len(scores))
+    rivals = scores.copy()
+    rivals[rows, best] = -np.inf
+    second = rivals.argmax(axis=1)
+    lead = np.maximum(scores[rows, best] - scores[rows, second], 0)
+    return Ranking(best.astype(np.int32), second.astype(np.int32), lead, np.zeros(len(scores)))
+
+
+class Paired(Base):
+    """The classifier of one base with the heads of another, which has a scaling of its own."""
+
+    kind = "paired-base"
+    classifier: Base | None
+    """None where there is only one class."""
+    heads: Base
+    heads_scaling: Scaling
+
+    def check(self, n_features: int, n_classes: int) -> None:
+        if self.classifier:
+            self.classifier.check(n_features, n_classes)
+        self.heads.check(n_features, n_classes)
+        self.heads_scaling.check(n_features)
+
+    def read(self, X: Floats, exact: bool) -> Reading:
+        heads = self.heads.read(self.heads_scaling.apply(X), exact)
+        return _PairedReading(self.classifier.read(X, exact), heads) if self.classifier else heads
+
+    @property
+    def n_heads(self) -> int:
+        return self.heads.n_heads
+
+    @property
+    def classifies(self) -> bool:
+        return self.classifier is not None and self.classifier.classifies
+
+    @property
+    def tile_rows(self) -> int:
+        return min(base.tile_rows for base in (self.classifier, self.heads) if base)
+
+
+class _PairedReading:
+    def __init__(self, classifier: Reading, heads: Reading) -> None:
+        self._classifier, self._heads = classifier, heads
+        self.rounding = heads.rounding
+
+    def classify(self) -> Ranking:
+        return self._classifier.classify()
+
+    def strongest(self, heads: Ints, side: int) -> Floats:
+        return self._heads.strongest(heads, side)

@@ -1,0 +1,193 @@
+"""RBF SVMs that share one kernel evaluation over the union of their support vectors."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamreject.engine.bases import NO_HEAD, WEAKEST, Base, Ranking, Reading
+from streamreject.engine.jit import fast_jit, jit
+from streamreject.engine.kernel import SMALLEST_VALUE, Kernel
+from streamreject.engine.part import (
+    Bounds,
+    Floats,
+    Ints,
+    Part,
+    require,
+    require_indices,
+    require_shape,
+)
+
+_TILE_VALUES = 2**19  # a tile's kernel values should stay in the cache while they are read
+_FEWEST_TILE_ROWS = 64  # or BLAS spends its time packing the centres
+
+_Reals = NDArray[np.floating]
+
+
+class OneVsOne(Part):
+    """An SVM for each pair of classes, in libsvm's layout. The centres are sorted by class.
+
+    The margin of class i over class j > i is bias[i, j], plus weights[j - 1] on the centres of i,
+    plus weights[i] on the centres of j.
+    """
+
+    kind = "one-vs-one"
+    starts: Ints
+    """Class i owns centres[starts[i]:starts[i + 1]]."""
+    weights: Floats
+    bias: Floats
+
+    def check(self, n_centres: int, n_classes: int) -> None:
+        require(n_classes >= 2, "a classifier needs two classes")
+        require_shape("svm.starts", self.starts, n_classes + 1)
+        require_indices("svm.starts", self.starts, n_centres + 1)
+        require((np.diff(self.starts) >= 0).all(), "svm.starts must ascend")
+        require_shape("svm.weights", self.weights, n_classes - 1, n_centres)
+        require_shape("svm.bias", self.bias, n_classes, n_classes)
+
+
+class _Weights(NamedTuple):
+    pairs: _Reals
+    heads: _Reals
+    magnitudes: _Reals  # each centre's largest weight in any machine
+    floor: float  # what the kernel's smallest value can add to a score
+
+
+class Svms(Base):
+    kind = "svm-base"
+    kernel: Kernel
+    classifier: OneVsOne | None
+    head_weights: Floats
+    """Heads by centres."""
+    head_bias: Floats
+
+    def check(self, n_features: int, n_classes: int) -> None:
+        self.kernel.check_centres(n_features)
+        require_shape("svm.head_bias", self.head_bias, None)
+        require_shape("svm.head_weights", self.head_weights, self.n_heads, len(self.kernel.centres))
+        if self.classifier:
+            self.classifier.check(len(self.kernel.centres), n_classes)
+
+    def read(self, X: Floats, exact: bool) -> Reading:
+        values, error = self.kernel.values(X, exact)
+        return _SvmReading(self, self._exact if exact else self._fast, values, error)
+
+    @property
+    def n_heads(self) -> int:
+        return len(self.head_bias)
+
+    @property
+    def classifies(self) -> bool:
+        return self.classifier is not None
+
+    @property
+    def tile_rows(self) -> int:
+        return max(_TILE_VALUES // len(self.kernel.centres), _FEWEST_TILE_ROWS)
+
+    @cached_property
+    def _exact(self) -> _Weights:
+        pairs = self.classifier.weights if self.classifier else self.head_weights[:0]
+        magnitudes = np.abs(np.r_[pairs, self.head_weights]).max(axis=0, initial=0, keepdims=True)
+        return _Weights(pairs, self.head_weights, magnitudes, 0.0)
+
+    @cached_property
+    def _fast(self) -> _Weights:
+        pairs, heads, magnitudes = (array.astype(np.float32) for array in self._exact[:3])
+        return _Weights(pairs, heads, magnitudes, float(magnitudes.sum()) * SMALLEST_VALUE)
+
+
+class _SvmReading:
+    def __init__(self, svms: Svms, weights: _Weights, values: _Reals, error: Floats) -> None:
+        self._svms, self._weights, self._values = svms, weights, values
+        self.rounding = _rounding(values, weights.magnitudes, error, weights.floor)
+
+    def classify(self) -> Ranking:
+        pairs = self._svms.classifier
+        assert pairs is not None
+        machines = (self._weights.pairs, pairs.starts, pairs.bias)
+        return Ranking(*_classify(self._values, *machines, self.rounding))
+
+    def strongest(self, heads: Ints, side: int) -> Floats:
+        return _strongest(self._values, self._weights.heads, self._svms.head_bias, heads, side)
+
+
+@fast_jit
+def _dot(values: _Reals, row: int, weights: _Reals, line: int, start: int, stop: int) -> float:
+    total = values.dtype.type(0)
+    # Unsigned indices need no wraparound, which would keep the loop from vectorising.
+    for j in range(np.uint64(start), np.uint64(stop)):
+        total += values[row, j] * weights[line, j]
+    return float(np.float64(total))
+
+
+@jit
+def _rounding(values: _Reals, magnitudes: _Reals, error: Floats, floor: float) -> Floats:
+    rounding = np.empty(len(values))
+    for row in range(len(values)):
+        rounding[row] = _dot(values, row, magnitudes, 0, 0, values.shape[1]) * error[row] + floor
+    return rounding
+
+
+@jit
+def _strongest(values: _Reals, weights: _Reals, bias: Floats, heads: Ints, side: int) -> Floats:
+    strongest = np.full(len(values), WEAKEST)
+    for row in range(len(values)):
+        for slot in range(heads.shape[1]):
+            head = heads[row, slot]
+            if head != NO_HEAD:
+                score = _dot(values, row, weights, head, 0, values.shape[1]) + bias[head]
+                strongest[row] = max(strongest[row], side * score)
+    return strongest
+
+
+@jit
+def _classify(
+    values: _Reals, weights: _Reals, starts: Ints, bias: Floats, rounding: Floats
+) -> tuple[Ints, Ints, Floats, Bounds]:
+    """libsvm's vote. A class that beats every other must win it, and a knockout finds that class.
+
+    So most rows cost under 2c of the c(c-1)/2 machines, and only the rest need the full count.
+    """
+    n_classes = len(bias)
+    best, second = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
+    confidence, bound = np.empty(len(values)), rounding.copy()
+    leads, votes = np.empty(n_classes), np.empty(n_classes, np.int32)
+
+    def margin(row: int, i: int, j: int) -> float:
+        of_i = _dot(values, row, weights, j - 1, starts[i], starts[i + 1])
+        of_j = _dot(values, row, weights, i, starts[j], starts[j + 1])
+        return float(of_i + of_j + bias[i, j])
+
+    for row in range(len(values)):
+        winner = 0
+        for rival in range(1, n_classes):
+            leads[rival] = margin(row, winner, rival)
+            if leads[rival] <= 0:
+                winner = rival
+        for rival in range(winner):
+            leads[rival] = -margin(row, rival, winner)
+        leads[winner] = np.inf
+
+        closest_call = leads.min()
+        if closest_call <= 0:
+            closest_call = np.inf
+            votes[:] = 0
+            for i in range(n_classes):
+                for j in range(i + 1, n_classes):
+                    lead = margin(row, i, j)
+                    votes[i if lead > 0 else j] += 1
+                    closest_call = min(closest_call, abs(lead))
+            winner = int(votes.argmax())  # a tie goes to the first class
+            for rival in range(winner):
+                leads[rival] = -margin(row, rival, winner)
+            for rival in range(winner + 1, n_classes):
+                leads[rival] = margin(row, winner, rival)
+            leads[winner] = np.inf
+
+        runner_up = leads.argmin()
+        lead, leads[runner_up] = leads[runner_up], np.inf
+        best[row], second[row], confidence[row] = winner, runner_up, max(lead, 0)
+        if min(closest_call, (leads.min() - lead) / 2) < rounding[row]:
+            bound[row] = np.inf
+    return best, second, confidence, bound
