@@ -120,6 +120,8 @@ class Alerts:
         if self._is_known(row, rise, entries):
             watch.tolerate(rise)
             return None
+        if row == WHOLE and rise.trigger == "detector" and self._is_one_sources(rise, entries):
+            return None
         watch.open(rise)
         involved = Involved()
         involved.add(entries, position, names)
@@ -150,16 +152,23 @@ class Alerts:
     def _is_known(self, row: int, rise: Rise, entries: Ints) -> bool:
         """Whether a rise is an open incident, seen from the other side."""
         if row == WHOLE:
-            if not self.incidents:
-                return False
-            unexplained = 1 - np.isin(entries[:, trail.ROW], list(self.incidents)).mean()
-            return bool(rise.now * unexplained < min(rise.normal_below, 0.8 * rise.now))
+            return _explains(list(self.incidents), rise, entries)
         if WHOLE not in self.incidents:
             return False
-        began_before = (
-            entries[:1, trail.POSITION] <= self.incidents[WHOLE].firing["position"]
-        ).any()
-        return bool(began_before) or rise.now < 2 * self.streams[WHOLE].watch.latest_rate()
+        positions = entries[:, trail.POSITION].tolist() or [0]
+        # An onset is only as exact as the time that it took to see the rise.
+        delay = positions[0] - self.incidents[WHOLE].firing["position"]
+        began_with_it = delay <= positions[-1] - positions[0]
+        return began_with_it or rise.now < 2 * self.streams[WHOLE].watch.latest_rate(40)
+
+    def _is_one_sources(self, rise: Rise, entries: Ints) -> bool:
+        """Whether a rise of the whole stream is better left to the watch on one small source."""
+        row = int(np.bincount(entries[:, trail.ROW], minlength=1).argmax())
+        return (
+            row in self.streams
+            and self.streams[row].watch.latest_rate(2) >= 2 * rise.now
+            and _explains([row], rise, entries)
+        )
 
     def _resolve(self, row: int, rate: float, position: int, names: Names) -> Alert:
         self._follow(row, position, names)
@@ -178,6 +187,12 @@ class Alerts:
         involved = self.incidents[row].involved
         entries = self.trail.between(involved.until, position, None if row == WHOLE else row)
         involved.add(entries, position, names)
+
+
+def _explains(rows: list[int], rise: Rise, entries: Ints) -> bool:
+    """Whether the rate would be ordinary without these sources' records."""
+    rest = 1 - float(np.isin(entries[:, trail.ROW], rows).mean())
+    return rest <= 0.85 and rise.now * rest < rise.normal_below
 
 
 def _time(time: np.int64) -> int | None:

@@ -73,7 +73,13 @@ def below(counts: Ints, limit: float, baseline: Ints) -> Stretch:
     starts = np.arange(len(counts) - _SHORTEST_CALM + 1)
     records = (len(counts) - starts) * BLOCK
     now = counts[::-1].cumsum()[::-1][starts] / records
-    return _best(counts, starts, records * _divergence(now, limit) * (now < limit), baseline)
+    ratios = records * _divergence(now, limit) * (now < limit)
+    if not ratios.any():
+        return NOTHING
+    incident, calm = np.split(counts, [ratios.argmax()])
+    # The incident's own ups and downs are no noise, but where all else is clean it is all we have.
+    noise = min(dispersion(baseline, calm), dispersion(baseline, incident, calm))
+    return Stretch(len(incident), float(ratios.max()) / noise)
 
 
 def onset(counts: Ints, start: int, usual: float) -> int:
@@ -115,11 +121,11 @@ def _endings(counts: Ints, earliest: int) -> tuple[Ints, Ints, Ints]:
     return starts, flagged, (len(counts) - starts - PAGE) * BLOCK
 
 
-def _best(counts: Ints, starts: Ints, ratios: Floats, *more: Ints) -> Stretch:
+def _best(counts: Ints, starts: Ints, ratios: Floats) -> Stretch:
     if not ratios.any():
         return NOTHING
     start = int(starts[ratios.argmax()])
-    return Stretch(start, float(ratios.max()) / dispersion(counts[:start], counts[start:], *more))
+    return Stretch(start, float(ratios.max()) / dispersion(counts[:start], counts[start:]))
 
 
 def _page_sums(counts: Ints) -> Ints:

@@ -18,6 +18,7 @@ _TO_RISE, _TO_PASS_CEILING, _TO_RESOLVE = 7.0, 7.0, 6.0
 # Weighing the evidence costs about as much as a thousand blocks, so a running sum of the excess
 # says when it is worth it. Both figures are multiples of the dispersion.
 _EXCESS_TO_LOOK, _EXCESS_AFTER_LOOK = 6.0, 4.5
+_MOST_DISPERSION = 10.0
 _BLOCKS_TO_LOOK = 200
 
 
@@ -49,6 +50,8 @@ class Watch:
     """How many of the latest blocks a new incident may cover."""
     flagged: int = 0
     """The sum of `history`."""
+    bad_page: float = 0.0
+    """How much of that sum is owed to one bad page."""
     excess: float = 0.0
     dispersion: float = evidence.MIN_DISPERSION
     since_look: int = 0
@@ -63,7 +66,8 @@ class Watch:
             del history[0]
         if self.normal_below is None:
             # Halfway to the smallest rise that could fire.
-            limit = min(1.25 * self.flagged / len(history) + 0.0025 * BLOCK, ceiling * BLOCK)
+            usual = (self.flagged - self.bad_page) / len(history)
+            limit = min(1.25 * usual + 0.0025 * BLOCK, ceiling * BLOCK)
             excess = self.excess + count - max(limit, self.floor * BLOCK)
         else:
             excess = self.excess + min(self.normal_below, ceiling) * BLOCK - count
@@ -84,8 +88,8 @@ class Watch:
             start = rise.start if clear else evidence.above(counts, earliest, limit).start
             return self._rise("ceiling", counts, start, ceiling)
         if rise.evidence >= _TO_RISE:
-            before = evidence.without_bad_page(counts[: rise.start])
-            if sees_change(detector, before.tolist(), counts[rise.start :].tolist()):
+            before, since = map(evidence.without_bad_page, np.split(counts, [rise.start]))
+            if sees_change(detector, before.tolist(), since.tolist()):
                 return self._rise("detector", counts, rise.start, ceiling)
         return None
 
@@ -120,18 +124,21 @@ class Watch:
         self.baseline, self.normal_below = bytearray(), self.normal_below and 1.0
         self.start_afresh()
 
-    def latest_rate(self) -> float:
-        return evidence.rate(_counts(self.history[-40:] or bytearray(1)))
+    def latest_rate(self, blocks: int) -> float:
+        return evidence.rate(_counts(self.history[-blocks:] or bytearray(1)))
 
     def _look(self) -> Ints:
         counts = _counts(self.history)
-        self.dispersion = evidence.dispersion(counts, _counts(self.baseline))
+        self.bad_page = self.flagged - float(evidence.without_bad_page(counts).mean()) * len(counts)
+        # A step in the history inflates the dispersion, and must not put off the next look.
+        highest = _MOST_DISPERSION if self.normal_below is None else evidence.MIN_DISPERSION
+        self.dispersion = min(evidence.dispersion(counts), highest)
         self.excess = min(self.excess, _EXCESS_AFTER_LOOK * self.dispersion)
         self.since_look = 0
         return counts
 
     def _remember(self, history: bytearray) -> None:
-        self.history, self.excess = history[-HISTORY:], 0.0
+        self.history, self.excess, self.bad_page = history[-HISTORY:], 0.0, 0.0
         self.flagged = sum(self.history)
 
     @staticmethod
@@ -141,12 +148,13 @@ class Watch:
         earlier = evidence.without_bad_page(counts[:start])
         before = evidence.rate(earlier) if start >= evidence.PAGE else None
         start = evidence.onset(counts, start, min(before or 0.0, ceiling))
-        normal_below = 1.0
+        now, normal_below = evidence.rate(counts[start:]), 1.0
         if before is not None:
             # A short baseline may have been lucky, and the incident would then never end.
             records = len(earlier) * BLOCK
             doubt = math.sqrt(evidence.dispersion(earlier) * (before + 1 / records) / records)
-            normal_below = float(evidence.notably_above(before)) + 2 * doubt
+            near = max(float(evidence.notably_above(before)), min(now / 10, 0.02))
+            normal_below = min(near, (before + now) / 2) + 2 * doubt
         return Rise(trigger, len(counts) - start, int(counts[start:].sum()), before, normal_below)
 
 
