@@ -1,0 +1,65 @@
+"""The space in which the `auto` architecture measures distances."""
+
+import numpy as np
+
+from streamreject.engine.jit import fast_jit
+from streamreject.engine.part import Floats, Part, require, require_shape
+
+_CORE = 0.1  # the squared radius inside which the contraction levels off
+
+
+class Space(Part):
+    """Rows of at most a hundred or so coordinates, drawn in towards the unit sphere.
+
+    Taking the square root of each row's length makes its direction count for more than its
+    strength, so a bold native stays near a faint one, while a far-away row stays far away.
+    """
+
+    kind = "auto-space"
+    axes: Floats | None
+    """Orthonormal columns that wide rows are projected on. The length of the rest is kept too."""
+    usual_rest: float
+    radius: float
+    """The length of a typical native."""
+
+    def check(self, n_features: int) -> int:
+        """Validate, and return the number of coordinates."""
+        require(self.radius > 0, "radius must be positive")
+        if self.axes is None:
+            return n_features
+        require_shape("axes", self.axes, n_features, None)
+        return int(self.axes.shape[1]) + 1
+
+    def embed(self, X: Floats) -> Floats:
+        if self.axes is not None:
+            X = with_rest(X, X @ self.axes, self.usual_rest)
+        return _contracted(X, self.radius)
+
+
+@fast_jit
+def with_rest(X: Floats, projected: Floats, usual_rest: float) -> Floats:
+    """The projected rows, each followed by the length that it lost, less the usual loss."""
+    out = np.empty((len(X), projected.shape[1] + 1))
+    for i in range(len(X)):
+        lost = 0.0
+        for j in range(X.shape[1]):
+            lost += X[i, j] * X[i, j]
+        for j in range(projected.shape[1]):
+            lost -= projected[i, j] * projected[i, j]
+            out[i, j] = projected[i, j]
+        # The offset keeps the root from magnifying rounding where nothing was lost.
+        out[i, -1] = np.sqrt(max(lost, 0.0) + 1e-3) - usual_rest
+    return out
+
+
+@fast_jit
+def _contracted(X: Floats, radius: float) -> Floats:
+    out = np.empty(X.shape)
+    for i in range(len(X)):
+        squared = 0.0
+        for j in range(X.shape[1]):
+            squared += X[i, j] * X[i, j]
+        factor = 1 / (radius * np.sqrt(np.sqrt(squared / radius**2 + _CORE)))
+        for j in range(X.shape[1]):
+            out[i, j] = X[i, j] * factor
+    return out
