@@ -275,5 +275,7 @@ def _described(estimator: RejectingClassifier) -> dict[str, JsonValue]:
         if value is not None and name not in {*Promise.__annotations__, "reject_label"}:
             plain = value.item() if isinstance(value, np.generic) else value
             is_scalar = isinstance(plain, str | int | float)
-            described[name] = plain if is_scalar else type(value).__name__
+            described[name] = (
+                plain if is_scalar else getattr(value, "architecture", type(value).__name__)
+            )
     return described

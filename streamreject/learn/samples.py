@@ -1,5 +1,6 @@
 """Rows to measure a model on, from a table or from glyph images."""
 
+import logging
 import zipfile
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from streamreject.glyphs.extraction import N_FEATURES, extract_features
 from streamreject.glyphs.files import read_images
 from streamreject.glyphs.grey import Ink
 from streamreject.tables import Table, read_table
+
+log = logging.getLogger(__name__)
 
 
 def holds_images(path: Path) -> bool:
@@ -30,6 +33,9 @@ def read_sample(path: Path, model: Model, label: str = "label", ink: Ink = "auto
             f"{len(model.feature_names)}: it was not trained on the output of `features`"
         )
     glyphs = read_images(path)
+    if glyphs.strays:
+        count, first = len(glyphs.strays), glyphs.strays[0]
+        log.warning("%s: skipped %d hidden or other files, such as %r", path, count, first)
     X = extract_features(glyphs.images, ink).astype(np.float64)
     return Table(X, labels=np.array(glyphs.labels, object))
 

@@ -42,6 +42,11 @@ def estimator_class(architecture: str) -> type[RejectingClassifier]:
     return found
 
 
+def is_rule(name: str) -> bool:
+    """Whether `name` is one of the ambiguity rules, which can sit behind a rejector."""
+    return name in ARCHITECTURES and hasattr(estimator_class(name), "behind")
+
+
 def make_estimator(architecture: str = "auto", **parameters: Any) -> RejectingClassifier:
     """The unfitted estimator for an architecture. `ambiguity` may be the name of a rule."""
     estimator = estimator_class(architecture)()
@@ -50,7 +55,8 @@ def make_estimator(architecture: str = "auto", **parameters: Any) -> RejectingCl
         if name not in known:
             raise StreamRejectError(f"{name} does not apply to the {architecture} architecture")
     if isinstance(rule := parameters.get("ambiguity"), str):
-        parameters["ambiguity"] = estimator_class(rule)()
+        seed = parameters.get("random_state", estimator.random_state)
+        parameters["ambiguity"] = estimator_class(rule)(random_state=seed)
     estimator.set_params(**parameters)
     return estimator
 
@@ -91,10 +97,19 @@ def train(
     elif estimator.fewest_classes > 1:
         raise StreamRejectError(
             f"the {architecture} architecture needs labels, and there are none: name their "
-            "column, or choose an architecture that trains without, such as clusters"
+            "column, or choose one that trains without, such as auto or clusters"
         )
     model = estimator.fit(X, progress=progress, **columns).model_
     return model.replace(feature_names=names) if names else model
+
+
+def without_labels(table: Table) -> Table:
+    """The rows as natives of no class, less garbage and rejects that nobody has labelled."""
+    keep = ~table.collected
+    if table.labels is not None:
+        keep = (keep | table.labels.astype(bool)) & (table.labels != GARBAGE)
+    groups = None if table.groups is None else table.groups[keep]
+    return Table(table.X[keep], table.feature_names, groups=groups, collected=table.collected[keep])
 
 
 def _labelled_natives(
