@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint kafka soak benchmark
+
+demo: $(VENV)/.product
+	$(BIN)/streamreject demo -o streamreject-demo
+
+test: $(VENV)/.development
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+kafka: $(VENV)/.development
+	$(BIN)/python -m tests.support.broker
+
+soak: $(VENV)/.development
+	$(BIN)/python -m tests.kafka.soak $(ARGS)
+
+benchmark: $(VENV)/.benchmarks
+	$(BIN)/python -m benchmarks.speed $(DATA) $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml requirements/constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c requirements/constraints.txt -e .
+	touch $@
+
+$(VENV)/.development $(VENV)/.benchmarks: $(VENV)/.%: requirements/%.txt $(VENV)/.product
+	$(BIN)/python -m pip install --quiet -c requirements/constraints.txt -r $<
+	touch $@
