@@ -4,10 +4,10 @@ The loop only updates a few arrays; metrics are built from them when somebody as
 comes from the model, from Kafka's partitions or from a fixed list, never from a record.
 """
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
+from time import monotonic, time
 from typing import TYPE_CHECKING, get_args
 
 import numpy as np
@@ -40,7 +40,7 @@ class Telemetry:
         self._firing: Counter[str] | None = None
         self._foreign_share: Mapping[str, float] = {}
         self._ready = False
-        self._last_beat = time.monotonic()
+        self._last_beat = monotonic()
         self._server = None
         if address is not None:
             from streamreject.serve.web import WebServer
@@ -55,7 +55,7 @@ class Telemetry:
 
     def heartbeat(self) -> None:
         """Call on every turn of the loop, idle or not."""
-        self._last_beat = time.monotonic()
+        self._last_beat = monotonic()
 
     def set_ready(self, ready: bool) -> None:
         self._ready = ready
@@ -78,7 +78,7 @@ class Telemetry:
         self._accepted = tally.classes, accepted + (earlier if classes == tally.classes else 0)
         self._batch_seconds.observe([seconds])
         stamped = tally.time[tally.time != NO_TIME]
-        self._delay_seconds.observe(np.maximum(time.time() - stamped / 1000, 0))
+        self._delay_seconds.observe(np.maximum(time() - stamped / 1000, 0))
 
     def observe_lag(self, lag: Mapping[str, int]) -> None:
         """Report the partitions that this worker owns now; any others are forgotten."""
@@ -131,11 +131,11 @@ class Telemetry:
             yield _family("gauge", "foreign_share_lower_bound", text, "point", self._foreign_share)
 
     def _why_stalled(self) -> str | None:
-        idle = time.monotonic() - self._last_beat
+        idle = monotonic() - self._last_beat
         return f"the loop has not turned for {idle:.0f} s" if idle > STALL_SECONDS else None
 
     def _why_not_ready(self) -> str | None:
-        return self._why_stalled() if self._ready else "starting or stopping"
+        return self._why_stalled() if self._ready else "starting, or not connected to the source"
 
 
 class _Histogram:

@@ -1,0 +1,16 @@
+"""Fill Numba's cache while the image is built, so that a worker starts without compiling."""
+
+import tempfile
+from pathlib import Path
+
+from sklearn.datasets import make_blobs
+
+import streamreject
+
+X, y = make_blobs(n_samples=400, n_features=8, centers=4, random_state=0)
+with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder, "model.srm")
+    for settings in ({}, {"architecture": "local"}, {"architecture": "local", "base": "forest"}):
+        # Numba compiles for each layout of array, so score as a worker does: from the file.
+        streamreject.train(X, y, **settings).save(path)
+        list(streamreject.process(streamreject.load(path), X.tolist()))
