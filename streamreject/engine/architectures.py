@@ -1,10 +1,12 @@
 """The global, local and embedded rules of Homenda et al. (section 3.2), over any base."""
 
 from abc import abstractmethod
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from streamreject.engine.bases import CONTRA, NO_HEAD, PRO, Base, Ranking, Reading
+from streamreject.engine.bases import ALL, ANY, NO_HEAD, Base, Ranking, Reading
 from streamreject.engine.jit import jit
 from streamreject.engine.judge import UNCLAIMED, Judge, Verdicts
 from streamreject.engine.part import (
@@ -23,14 +25,16 @@ _DISPUTED = -1.0
 class Architecture(Judge):
     """Classify a row, then ask the rejectors of its class."""
 
+    need: ClassVar[int]
+    """Whether ANY or ALL of those rejectors must accept it."""
     base: Base
     rejectors: Ints
     """For each class, a line of heads padded with NO_HEAD."""
 
     def check(self, n_features: int, n_classes: int) -> None:
         self.base.check(n_features, n_classes)
-        require(self.base.n_heads, "an architecture needs a rejector")
         require_shape("rejectors", self.rejectors, n_classes, None)
+        require((self.rejectors != NO_HEAD).any(axis=1).all(), "every class needs a rejector")
         require_indices("rejectors", self.rejectors, self.base.n_heads, start=NO_HEAD)
 
     def judge(self, X: Floats, claimed: Ints | None, exact: bool) -> Verdicts:
@@ -49,21 +53,18 @@ class Architecture(Judge):
             disputed = (claimed != UNCLAIMED) & (claimed != best)
             best, second = np.where(disputed, claimed, best), np.where(disputed, best, second)
             confidence = np.where(disputed, _DISPUTED - confidence, confidence)
-        strangeness = self._strangeness(reading, self.rejectors.take(best, axis=0))
-        rounding = np.maximum(rounding, reading.rounding)
+        strangeness = reading.strangeness(self.rejectors, best, self.need)
         return Verdicts(best, second, strangeness, confidence, rounding)
 
     @abstractmethod
     def _classify(self, reading: Reading) -> Ranking: ...
-
-    @abstractmethod
-    def _strangeness(self, reading: Reading, rejectors: Ints) -> Floats: ...
 
 
 class Local(Architecture):
     """A row is native if any rejector of its class accepts it."""
 
     kind = "local"
+    need = ANY
 
     def check(self, n_features: int, n_classes: int) -> None:
         super().check(n_features, n_classes)
@@ -73,10 +74,9 @@ class Local(Architecture):
         if len(self.rejectors) > 1:
             return reading.classify()
         n = len(reading.rounding)
-        return Ranking(np.zeros(n, np.int32), np.full(n, -1, np.int32), np.zeros(n), np.zeros(n))
-
-    def _strangeness(self, reading: Reading, rejectors: Ints) -> Floats:
-        return -reading.strongest(rejectors, PRO)
+        return Ranking(
+            np.zeros(n, np.int32), np.full(n, -1, np.int32), np.zeros(n), reading.rounding
+        )
 
 
 class Global(Local):
@@ -93,6 +93,7 @@ class Embedded(Architecture):
     """Binary splits lead a row to its class, and every rejector on the way must accept it."""
 
     kind = "embedded"
+    need = ALL
     children: Ints
     """Split k is head k, and leads to children[k] = (contra, pro): a later split, or ~class."""
 
@@ -114,16 +115,18 @@ class Embedded(Architecture):
 
     def _descend(self, reading: Reading, node: Ints, rounding: Bounds) -> tuple[Ints, Ints, Floats]:
         """Each row's class, the branch that it passed by most narrowly, and by what margin."""
-        turn, closest = np.empty_like(node), np.full(len(node), np.inf)
-        splits = np.maximum(node, NO_HEAD)[:, None]
-        walking = bool(splits.max() != NO_HEAD)
+        turn, closest = node.copy(), np.full(len(node), np.inf)
+        splits = np.maximum(node, -1)
+        walking = bool(splits.max() >= 0)
         while walking:
-            scores = reading.strongest(splits, PRO)
+            scores = -reading.strangeness(self._split_heads, splits, ANY)
             walking = _step(self.children, scores, node, splits, turn, closest, rounding)
         return ~node, turn, closest
 
-    def _strangeness(self, reading: Reading, rejectors: Ints) -> Floats:
-        return reading.strongest(rejectors, CONTRA)
+    @cached_property
+    def _split_heads(self) -> Ints:
+        """Line k asks split k. The last line, -1, asks nothing of rows that have arrived."""
+        return np.array([*range(len(self.children)), NO_HEAD], np.int32)[:, None]
 
 
 @jit
@@ -147,6 +150,6 @@ def _step(
         if not margin >= closest[row]:
             closest[row], turn[row] = margin, children[node[row], 1 - side]
         node[row] = children[node[row], side]
-        splits[row, 0] = max(node[row], NO_HEAD)
+        splits[row] = max(node[row], -1)
         walking |= node[row] >= 0
     return walking

@@ -5,17 +5,19 @@ its "pro" patterns and negative on its "contra" ones.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreject.engine.part import Bounds, Floats, Ints, Part
+from streamreject.engine.part import Bools, Bounds, Floats, Ints, Part
 from streamreject.engine.scaling import Scaling
 
-PRO, CONTRA = 1, -1
 NO_HEAD = -1
-WEAKEST = -1e30  # the strongest of no scores; finite, so that calibration can store it
+ANY, ALL = 1, -1  # how many of a line's heads must accept a row
+NO_SCORE = -1e30  # below every score, yet finite, as fast arithmetic needs
 
 
 class Ranking(NamedTuple):
@@ -25,7 +27,7 @@ class Ranking(NamedTuple):
     second: Ints
     confidence: Floats
     rounding: Bounds
-    """How far rounding may have moved the confidence; infinite if it may have changed a class."""
+    """How far rounding may move the confidence or any score; infinite if it may move a class."""
 
 
 class Reading(Protocol):
@@ -37,10 +39,11 @@ class Reading(Protocol):
 
     def classify(self) -> Ranking: ...
 
-    def strongest(self, heads: Ints, side: int) -> Floats:
-        """For each row, the highest of `side` times the score of the heads in its line of `heads`.
+    def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
+        """Minus each row's highest score if it needs ANY head, and minus its lowest if ALL.
 
-        Lines are padded with NO_HEAD. A base may be quickest when the likely winner comes first.
+        Row i asks the heads in table[lines[i]], which is padded with NO_HEAD. A base may be
+        quickest when the head that is likely to decide comes first.
         """
 
 
@@ -62,10 +65,21 @@ class Base(Part):
     @abstractmethod
     def classifies(self) -> bool: ...
 
-    @property
+    @cached_property
     def tile_rows(self) -> int:
         """How many rows to read at once."""
         return 4096
+
+
+def ask_head_by_head(
+    score: Callable[[int, Bools], Floats], table: Ints, lines: Ints, need: int
+) -> Floats:
+    """`Reading.strangeness`, from a function that gives one head's scores on chosen rows."""
+    heads, deciding = table[lines], np.full(len(lines), NO_SCORE)
+    for head in np.unique(heads[heads != NO_HEAD]):
+        rows = np.asarray((heads == head).any(axis=1))
+        deciding[rows] = np.maximum(deciding[rows], need * score(head, rows))
+    return -need * deciding
 
 
 def rank_scores(scores: Floats, best: NDArray[np.integer]) -> Ranking:
@@ -105,7 +119,7 @@ class Paired(Base):
     def classifies(self) -> bool:
         return self.classifier is not None and self.classifier.classifies
 
-    @property
+    @cached_property
     def tile_rows(self) -> int:
         return min(base.tile_rows for base in (self.classifier, self.heads) if base)
 
@@ -116,7 +130,8 @@ class _PairedReading:
         self.rounding = heads.rounding
 
     def classify(self) -> Ranking:
-        return self._classifier.classify()
+        ranking = self._classifier.classify()
+        return ranking._replace(rounding=np.maximum(ranking.rounding, self.rounding))
 
-    def strongest(self, heads: Ints, side: int) -> Floats:
-        return self._heads.strongest(heads, side)
+    def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
+        return self._heads.strangeness(table, lines, need)

@@ -1,11 +1,12 @@
 """Thresholds and p-values, as held-out natives set them."""
 
+from functools import cached_property
+
 import numpy as np
 
 from streamreject.engine.jit import jit
 from streamreject.engine.judge import Verdicts
 from streamreject.engine.part import (
-    Bools,
     Bounds,
     Bytes,
     Floats,
@@ -68,19 +69,21 @@ class Calibration(Part):
         require(0 <= self.native_loss <= 1, "calibration.native_loss must be a share")
         self.evidence.check(n_classes)
 
-    def apply(self, verdicts: Verdicts) -> tuple[Bytes, Floats, Bools]:
-        """Each row's status and p-value, and whether rounding could have changed its decision."""
-        return _apply(
-            verdicts.best,
-            verdicts.strangeness,
-            verdicts.confidence,
-            verdicts.rounding,
-            self.max_strangeness,
-            self.min_confidence,
-            self.pool,
-            self.pool_starts,
-            self.reference,
+    def apply(self, verdicts: Verdicts) -> tuple[Bytes, Floats, Ints]:
+        """Each row's status and p-value, and the rows whose decision rounding may have changed."""
+        best, _, strangeness, confidence, rounding = verdicts
+        # Allocated here, since Numba takes longer to return an array than to judge a row.
+        n = len(best)
+        status, p_native, in_doubt = np.empty(n, np.uint8), np.empty(n), np.empty(n, np.int32)
+        n_in_doubt = _apply(
+            best, strangeness, confidence, rounding, *self._tables, status, p_native, in_doubt
         )
+        return status, p_native, in_doubt[:n_in_doubt]
+
+    @cached_property
+    def _tables(self) -> tuple[Bounds, Bounds, Ints, Ints, Floats]:
+        limits = self.max_strangeness, self.min_confidence
+        return *limits, self.pool, self.pool_starts, self.reference
 
 
 @jit
@@ -94,10 +97,11 @@ def _apply(
     pool: Ints,
     pool_starts: Ints,
     reference: Floats,
-) -> tuple[Bytes, Floats, Bools]:
-    status = np.empty(len(best), np.uint8)
-    p_native = np.empty(len(best))
-    in_doubt = np.empty(len(best), np.bool_)
+    status: Bytes,
+    p_native: Floats,
+    in_doubt: Ints,
+) -> int:
+    n_in_doubt = 0
     for i, label in enumerate(best):
         too_strange = strangeness[i] - max_strangeness[label]
         too_unsure = min_confidence[label] - confidence[i]
@@ -107,8 +111,10 @@ def _apply(
         else:
             status[i] = ACCEPTED if too_unsure <= 0 else AMBIGUOUS
         clear = abs(too_strange) > rounding[i] and abs(too_unsure) > rounding[i]
-        in_doubt[i] = rounding[i] != 0 and not clear
+        if rounding[i] != 0 and not clear:
+            in_doubt[n_in_doubt] = i
+            n_in_doubt += 1
         scores = reference[pool_starts[pool[label]] : pool_starts[pool[label] + 1]]
         as_strange = len(scores) - np.searchsorted(scores, strangeness[i])
         p_native[i] = (as_strange + 1) / (len(scores) + 1)
-    return status, p_native, in_doubt
+    return n_in_doubt

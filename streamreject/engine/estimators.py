@@ -6,8 +6,16 @@ from typing import Any, Self
 import numpy as np
 from pydantic import ValidationInfo, model_validator
 
-from streamreject.engine.bases import NO_HEAD, WEAKEST, Base, Ranking, Reading, rank_scores
-from streamreject.engine.part import Bytes, Floats, Ints, require, require_indices, require_shape
+from streamreject.engine.bases import Base, Ranking, Reading, ask_head_by_head, rank_scores
+from streamreject.engine.part import (
+    Bools,
+    Bytes,
+    Floats,
+    Ints,
+    require,
+    require_indices,
+    require_shape,
+)
 
 _TIE_BREAK = 1e-12  # scikit-learn gives a tie to the first class, which is contra
 
@@ -91,8 +99,8 @@ def _unpack(archive: bytes, version: str, trusted: list[str] | None) -> list[Any
         raise ValueError(f"the estimator cannot be rebuilt: {error!r}") from error
     require(
         not unnamed,
-        f"its estimator holds types outside the safe list; if you trust the file, name them in "
-        f"trusted={unnamed}",
+        "its estimator holds types outside the safe list; if you trust the file, name them in "
+        f"trusted={unnamed}, or pass --trust TYPE for each",
     )
     require(isinstance(models, list) and models, "the archive holds no list of estimators")
     return list(models or ())
@@ -109,15 +117,11 @@ class _EstimatorReading:
         best = order[np.nan_to_num(answers[:, 0]).astype(np.intp)]
         return rank_scores(answers[:, 1 + np.argsort(order)], best)
 
-    def strongest(self, heads: Ints, side: int) -> Floats:
-        strongest = np.full(len(heads), WEAKEST)
-        for head in np.unique(heads[heads != NO_HEAD]):
-            rows = (heads == head).any(axis=1)
-            scores = self._head_scores(self._base.heads[head], self._X[rows])
-            strongest[rows] = np.maximum(strongest[rows], side * scores)
-        return strongest
+    def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
+        return ask_head_by_head(self._head_scores, table, lines, need)
 
-    def _head_scores(self, model: Any, X: Floats) -> Floats:
+    def _head_scores(self, head: int, chosen: Bools) -> Floats:
+        model, X = self._base.heads[head], self._X[chosen]
         return self._ask(lambda rows: _binary_score(model, rows)[:, None], X, 1)[:, 0]
 
     def _ask(self, question: Callable[[Any], Floats], X: Floats, width: int) -> Floats:

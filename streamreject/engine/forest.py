@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamreject.engine.bases import (
+    ANY,
     NO_HEAD,
-    PRO,
-    WEAKEST,
     Base,
     Ranking,
     Reading,
@@ -116,14 +115,14 @@ class _ForestReading:
         shares = _vote_shares(self._X, trees.roots, self._forests.n_classes, *trees.nodes)
         return rank_scores(shares, shares.argmax(axis=1))
 
-    def strongest(self, heads: Ints, side: int) -> Floats:
+    def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
         trees = self._forests.heads
         assert trees is not None
-        wanted = _PRO_VOTE if side == PRO else _CONTRA_VOTE
-        votes = _most_votes(self._X, trees.roots, heads, wanted, *trees.nodes)
+        wanted = _PRO_VOTE if need == ANY else _CONTRA_VOTE
+        votes = _most_votes(self._X, trees.roots, table[lines], wanted, *trees.nodes)
         n_trees = trees.roots.shape[1]
-        pro_share = (votes if side == PRO else n_trees - votes) / n_trees
-        return np.where(votes < 0, WEAKEST, side * head_score(pro_share, n_trees))
+        pro_share = (votes if need == ANY else n_trees - votes) / n_trees
+        return -head_score(pro_share, n_trees)
 
 
 @jit
@@ -171,9 +170,9 @@ def _most_votes(
     left: _Indices,
     vote: Ints,
 ) -> Ints:
-    """The most `wanted` votes in any of a row's heads, or -1. A head stops once it cannot lead."""
+    """The most `wanted` votes in any of a row's heads. A head stops once it cannot lead."""
     n_trees = roots.shape[1]
-    most = np.full(len(X), -1, np.int32)
+    most = np.zeros(len(X), np.int32)
     for slot in range(heads.shape[1]):
         votes = np.zeros(len(X), np.int32)
         rows = _grouped_by_head(heads[:, slot], len(roots))

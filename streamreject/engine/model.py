@@ -35,7 +35,7 @@ class _Columns(NamedTuple):
             column[rows] = values
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Decisions:
     """Arrays with one entry a row. `best` and `second` index `classes`."""
 
@@ -146,6 +146,9 @@ class Model(Part):
         if len(matrix) == 0:
             types = (np.uint8, float, np.int32, np.int32, float, float)
             return Decisions(self._labels, *(np.empty(0, dtype) for dtype in types))
+        if claimed is None and len(matrix) <= _CHUNK_ROWS:  # the usual case, spared the loop
+            columns = self._settle(self._scaled(matrix, 0), None, self.calibration)
+            return Decisions(self._labels, *columns)
         chunks = []
         for start in range(0, len(matrix), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
@@ -154,19 +157,17 @@ class Model(Part):
                 chunks.append(self._settle(scaled, None, self.calibration))
             else:
                 chunks.append(self._guard(scaled, claimed[rows]))
-        if len(chunks) == 1:
-            return Decisions(self._labels, *chunks[0])
         return Decisions(self._labels, *map(np.concatenate, zip(*chunks, strict=True)))
 
     def _scaled(self, X: Floats, first_row: int) -> Floats:
-        finite = np.isfinite(X)
-        if not finite.all():
-            row, column = np.argwhere(~finite)[0]
+        scaled, finite = self.scaling.apply_and_check(X)
+        if not finite:
+            row, column = np.argwhere(~np.isfinite(X))[0]
             raise StreamRejectError(
                 f"features: {self.feature_names[column]!r} is {X[row, column]} "
                 f"in row {first_row + row}"
             )
-        return self.scaling.apply(X)
+        return scaled
 
     def _settle(self, X: Floats, claimed: Ints | None, calibration: Calibration) -> _Columns:
         """Decide in float32, then look again in float64 at the rows that rounding could tip.
@@ -175,15 +176,14 @@ class Model(Part):
         decision could depend on the batch.
         """
         columns, in_doubt = self._look(X, claimed, calibration, exact=False)
-        (rows,) = in_doubt.nonzero()
-        if len(rows):
-            claims = None if claimed is None else claimed[rows]
-            columns.overwrite(rows, self._look(X[rows], claims, calibration, exact=True)[0])
+        if len(in_doubt):
+            claims = None if claimed is None else claimed[in_doubt]
+            columns.overwrite(in_doubt, self._look(X[in_doubt], claims, calibration, exact=True)[0])
         return columns
 
     def _look(
         self, X: Floats, claimed: Ints | None, calibration: Calibration, exact: bool
-    ) -> tuple[_Columns, Bools]:
+    ) -> tuple[_Columns, Ints]:
         verdicts = self.judge.judge(X, claimed, exact)
         status, p_native, in_doubt = calibration.apply(verdicts)
         return _Columns(status, p_native, *verdicts[:4]), in_doubt

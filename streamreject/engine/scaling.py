@@ -26,14 +26,21 @@ class Scaling(Part):
         require((self.scale > 0).all(), "scaling.scale must be positive")
 
     def apply(self, X: Floats) -> Floats:
-        require_shape("X", X, None, len(self.centre))
-        return _scaled(np.ascontiguousarray(X, dtype=np.float64), self.centre, self.scale)
+        return self.apply_and_check(X)[0]
+
+    def apply_and_check(self, X: Floats) -> tuple[Floats, bool]:
+        """The scaled rows, and whether every value of `X` was finite."""
+        if X.shape[1:] != self.centre.shape:
+            raise ValueError(f"X has shape {X.shape}, expected rows of {len(self.centre)}")
+        out = np.empty(X.shape)
+        return out, _scale(np.ascontiguousarray(X, np.float64), self.centre, self.scale, out)
 
 
 @jit
-def _scaled(X: Floats, centre: Floats, scale: Floats) -> Floats:
-    out = np.empty(X.shape)
+def _scale(X: Floats, centre: Floats, scale: Floats, out: Floats) -> bool:
+    finite = True
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
+            finite &= abs(X[i, j]) < np.inf
             out[i, j] = min(max((X[i, j] - centre[j]) / scale[j], -_FARTHEST), _FARTHEST)
-    return out
+    return finite

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamreject.engine.bases import NO_HEAD, WEAKEST, Base, Ranking, Reading
+from streamreject.engine.bases import NO_HEAD, NO_SCORE, Base, Ranking, Reading
 from streamreject.engine.jit import fast_jit
 from streamreject.engine.part import Floats, Ints, require, require_shape
 
@@ -39,18 +39,20 @@ class _SphereReading:
     def classify(self) -> Ranking:
         raise TypeError("spheres only reject")
 
-    def strongest(self, heads: Ints, side: int) -> Floats:
-        return _strongest(self._X, self._spheres.centres, self._spheres.radii, heads, side)
+    def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
+        return _ask_heads(self._X, self._spheres.centres, self._spheres.radii, table, lines, need)
 
 
 @fast_jit
-def _strongest(X: Floats, centres: Floats, radii: Floats, heads: Ints, side: int) -> Floats:
-    strongest = np.full(len(X), WEAKEST)
+def _ask_heads(
+    X: Floats, centres: Floats, radii: Floats, table: Ints, lines: Ints, need: int
+) -> Floats:
+    deciding = np.full(len(X), NO_SCORE)
     for row in range(len(X)):
-        for head in heads[row]:
+        for head in table[lines[row]]:
             if head != NO_HEAD:
                 square = 0.0
                 for j in range(X.shape[1]):
                     square += (X[row, j] - centres[head, j]) ** 2
-                strongest[row] = max(strongest[row], side * (1 - np.sqrt(square) / radii[head]))
-    return strongest
+                deciding[row] = max(deciding[row], need * (1 - np.sqrt(square) / radii[head]))
+    return -need * deciding

@@ -1,17 +1,17 @@
 """RBF SVMs that share one kernel evaluation over the union of their support vectors."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreject.engine.bases import NO_HEAD, WEAKEST, Base, Ranking, Reading
+from streamreject.engine.bases import NO_HEAD, NO_SCORE, Base, Ranking, Reading
 from streamreject.engine.jit import fast_jit, jit
-from streamreject.engine.kernel import SMALLEST_VALUE, Kernel
+from streamreject.engine.kernel import Kernel
 from streamreject.engine.part import (
     Bounds,
     Floats,
+    Floats32,
     Ints,
     Part,
     require,
@@ -19,10 +19,8 @@ from streamreject.engine.part import (
     require_shape,
 )
 
-_TILE_VALUES = 2**19  # a tile's kernel values should stay in the cache while they are read
-_FEWEST_TILE_ROWS = 64  # or BLAS spends its time packing the centres
-
 _Reals = NDArray[np.floating]
+_Weights = tuple[_Reals, _Reals]  # of the pairs and of the heads
 
 
 class OneVsOne(Part):
@@ -47,13 +45,6 @@ class OneVsOne(Part):
         require_shape("svm.bias", self.bias, n_classes, n_classes)
 
 
-class _Weights(NamedTuple):
-    pairs: _Reals
-    heads: _Reals
-    magnitudes: _Reals  # each centre's largest weight in any machine
-    floor: float  # what the kernel's smallest value can add to a score
-
-
 class Svms(Base):
     kind = "svm-base"
     kernel: Kernel
@@ -70,8 +61,8 @@ class Svms(Base):
             self.classifier.check(len(self.kernel.centres), n_classes)
 
     def read(self, X: Floats, exact: bool) -> Reading:
-        values, error = self.kernel.values(X, exact)
-        return _SvmReading(self, self._exact if exact else self._fast, values, error)
+        values, rounding = self.kernel.values(X, exact, self._magnitudes)
+        return _SvmReading(self, self._exact if exact else self._fast, values, rounding)
 
     @property
     def n_heads(self) -> int:
@@ -81,35 +72,43 @@ class Svms(Base):
     def classifies(self) -> bool:
         return self.classifier is not None
 
-    @property
+    @cached_property
     def tile_rows(self) -> int:
-        return max(_TILE_VALUES // len(self.kernel.centres), _FEWEST_TILE_ROWS)
+        return self.kernel.tile_rows
 
     @cached_property
     def _exact(self) -> _Weights:
         pairs = self.classifier.weights if self.classifier else self.head_weights[:0]
-        magnitudes = np.abs(np.r_[pairs, self.head_weights]).max(axis=0, initial=0, keepdims=True)
-        return _Weights(pairs, self.head_weights, magnitudes, 0.0)
+        return pairs, self.head_weights
 
     @cached_property
     def _fast(self) -> _Weights:
-        pairs, heads, magnitudes = (array.astype(np.float32) for array in self._exact[:3])
-        return _Weights(pairs, heads, magnitudes, float(magnitudes.sum()) * SMALLEST_VALUE)
+        pairs, heads = self._exact
+        return pairs.astype(np.float32), heads.astype(np.float32)
+
+    @cached_property
+    def _magnitudes(self) -> Floats32:
+        return np.asarray(np.abs(np.concatenate(self._fast)).max(axis=0, initial=0))
 
 
 class _SvmReading:
-    def __init__(self, svms: Svms, weights: _Weights, values: _Reals, error: Floats) -> None:
-        self._svms, self._weights, self._values = svms, weights, values
-        self.rounding = _rounding(values, weights.magnitudes, error, weights.floor)
+    def __init__(self, svms: Svms, weights: _Weights, values: _Reals, rounding: Floats) -> None:
+        self._svms, self._values, self.rounding = svms, values, rounding
+        self._pair_weights, self._head_weights = weights
 
     def classify(self) -> Ranking:
         pairs = self._svms.classifier
         assert pairs is not None
-        machines = (self._weights.pairs, pairs.starts, pairs.bias)
-        return Ranking(*_classify(self._values, *machines, self.rounding))
+        # Allocated here, since Numba takes longer to return an array than to classify a row.
+        n = len(self.rounding)
+        out = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n), self.rounding.copy()
+        _classify(self._values, self._pair_weights, pairs.starts, pairs.bias, *out)
+        return Ranking(*out)
 
-    def strongest(self, heads: Ints, side: int) -> Floats:
-        return _strongest(self._values, self._weights.heads, self._svms.head_bias, heads, side)
+    def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
+        out = np.empty(len(lines))
+        _ask_heads(self._values, self._head_weights, self._svms.head_bias, table, lines, need, out)
+        return out
 
 
 @fast_jit
@@ -122,36 +121,35 @@ def _dot(values: _Reals, row: int, weights: _Reals, line: int, start: int, stop:
 
 
 @jit
-def _rounding(values: _Reals, magnitudes: _Reals, error: Floats, floor: float) -> Floats:
-    rounding = np.empty(len(values))
+def _ask_heads(
+    values: _Reals, weights: _Reals, bias: Floats, table: Ints, lines: Ints, need: int, out: Floats
+) -> None:
     for row in range(len(values)):
-        rounding[row] = _dot(values, row, magnitudes, 0, 0, values.shape[1]) * error[row] + floor
-    return rounding
-
-
-@jit
-def _strongest(values: _Reals, weights: _Reals, bias: Floats, heads: Ints, side: int) -> Floats:
-    strongest = np.full(len(values), WEAKEST)
-    for row in range(len(values)):
-        for slot in range(heads.shape[1]):
-            head = heads[row, slot]
+        deciding = NO_SCORE
+        for slot in range(table.shape[1]):
+            head = table[lines[row], slot]
             if head != NO_HEAD:
                 score = _dot(values, row, weights, head, 0, values.shape[1]) + bias[head]
-                strongest[row] = max(strongest[row], side * score)
-    return strongest
+                deciding = max(deciding, need * score)
+        out[row] = -need * deciding
 
 
 @jit
 def _classify(
-    values: _Reals, weights: _Reals, starts: Ints, bias: Floats, rounding: Floats
-) -> tuple[Ints, Ints, Floats, Bounds]:
+    values: _Reals,
+    weights: _Reals,
+    starts: Ints,
+    bias: Floats,
+    best: Ints,
+    second: Ints,
+    confidence: Floats,
+    rounding: Bounds,
+) -> None:
     """libsvm's vote. A class that beats every other must win it, and a knockout finds that class.
 
     So most rows cost under 2c of the c(c-1)/2 machines, and only the rest need the full count.
     """
     n_classes = len(bias)
-    best, second = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
-    confidence, bound = np.empty(len(values)), rounding.copy()
     leads, votes = np.empty(n_classes), np.empty(n_classes, np.int32)
 
     def margin(row: int, i: int, j: int) -> float:
@@ -189,5 +187,4 @@ def _classify(
         lead, leads[runner_up] = leads[runner_up], np.inf
         best[row], second[row], confidence[row] = winner, runner_up, max(lead, 0)
         if min(closest_call, (leads.min() - lead) / 2) < rounding[row]:
-            bound[row] = np.inf
-    return best, second, confidence, bound
+            rounding[row] = np.inf

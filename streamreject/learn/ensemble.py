@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 from sklearn.utils.parallel import Parallel, delayed
 
-from streamreject.engine.bases import NO_HEAD, PRO, Base
+from streamreject.engine.bases import NO_HEAD, Base
 from streamreject.engine.estimators import as_input
 from streamreject.engine.features import label_text
 from streamreject.engine.part import Floats, Ints
@@ -27,6 +27,7 @@ from streamreject.learn.scaling import fit_scaling
 from streamreject.learn.svm_base import compile_svms
 from streamreject.learn.tuning import tuned_parameters
 
+PRO, CONTRA = 1, -1
 Sides = NDArray[np.int8]
 """A head's task: for each training row PRO, CONTRA, or 0 to leave it out."""
 
@@ -69,6 +70,8 @@ class EnsembleRejector(RejectingClassifier):
     def _check_base(self) -> None:
         require_count("trees", self.trees, 1)
         require_positive("C", self.C)
+        if self.n_jobs not in (None, -1):
+            require_count("n_jobs", self.n_jobs, 1)
         if self.gamma is not None:
             require_positive("gamma", self.gamma)
         if not self._has_own_base and self.base in ("svm", "forest"):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from streamreject.engine.bases import NO_HEAD, WEAKEST, Ranking, rank_scores
+from streamreject.engine.bases import Ranking, ask_head_by_head, rank_scores
 from streamreject.engine.forest import Forests, Trees, head_score
-from streamreject.engine.part import Floats, Floats32, Ints
+from streamreject.engine.part import Bools, Floats, Floats32, Ints
 
 
 def compile_forests(n_classes: int, classifier: Any, heads: Sequence[Any]) -> Forests:
@@ -62,14 +62,12 @@ class OutOfBag:
         shares = self._shares(self._classifier, everyone, everyone)
         return rank_scores(shares, shares.argmax(axis=1))
 
-    def strongest(self, heads: Ints, side: int) -> Floats:
-        strongest = np.full(len(heads), WEAKEST)
-        for head in np.unique(heads[heads != NO_HEAD]):
-            forest, asking = self._heads[head], np.flatnonzero((heads == head).any(axis=1))
-            pro_share = self._shares(forest, self._rows[head], asking)[:, 1]
-            scores = side * head_score(pro_share, forest.n_estimators)
-            strongest[asking] = np.maximum(strongest[asking], scores)
-        return strongest
+    def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
+        return ask_head_by_head(self._head_scores, table, lines, need)
+
+    def _head_scores(self, head: int, asking: Bools) -> Floats:
+        forest = self._heads[head]
+        return head_score(self._shares(forest, self._rows[head], asking)[:, 1], forest.n_estimators)
 
     def _shares(self, forest: Any, fitted: Ints, asking: Any) -> Floats:
         X = self._X[asking]
