@@ -21,8 +21,13 @@ kafka: $(VENV)/.development
 soak: $(VENV)/.development
 	$(BIN)/python -m tests.kafka.soak $(ARGS)
 
-benchmark: $(VENV)/.benchmarks
-	$(BIN)/python -m benchmarks.speed $(DATA) $(ARGS)
+benchmark: $(VENV)/.benchmarks .venv-quix/.installed
+	PYTHONPATH=. $(BIN)/python benchmarks/speed.py $(DATA) $(ARGS)
+
+.venv-quix/.installed: requirements/quix.txt
+	$(PYTHON) -m venv .venv-quix
+	.venv-quix/bin/python -m pip install --quiet -r $<
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Annotated, Any, get_type_hints
 
 import numpy as np
@@ -25,14 +26,15 @@ _EXPECTED = {
 }
 
 
-def _validator(schema: Any, config: ConfigDict) -> pydantic_core.SchemaValidator:
-    # pydantic takes a config for a union, but not for a bare typed dictionary.
-    adapter: Any = TypeAdapter(Annotated[schema | Vector, FIRST_FIT], config=config)
-    return adapter.validator  # type: ignore[no-any-return]
-
-
-def _optional(fields: Mapping[str, Any]) -> Any:
-    return TypedDict("Message", dict(fields), total=False)  # type: ignore[operator]
+@lru_cache(maxsize=64)
+def _validator(renamed: frozenset[tuple[str, str]], checked: bool) -> Any:
+    """For a bare vector, or an object with any of the fields of a record and of a page."""
+    paths = {name: AliasPath(*dict(renamed).get(name, name).split(".")) for name in _FIELDS}
+    aliases = AliasGenerator(validation_alias=paths.__getitem__) if renamed else None
+    types = _FIELDS if checked else dict.fromkeys(_FIELDS, Any)
+    message = TypedDict("message", types, total=False)  # type: ignore[misc]
+    config = ConfigDict(strict=True, alias_generator=aliases)
+    return TypeAdapter(Annotated[message | Vector, FIRST_FIT], config=config).validator
 
 
 class Parser:
@@ -45,14 +47,9 @@ class Parser:
             )
         self._feature_names = feature_names
         self._names = {name: fields.get(name, name) for name in _FIELDS}
-        paths = {name: AliasPath(*path.split(".")) for name, path in self._names.items()}
-        mapped = ConfigDict(
-            strict=True,
-            alias_generator=AliasGenerator(validation_alias=paths.__getitem__) if fields else None,
-        )
-        self._whole = _validator(_optional(_FIELDS), mapped)
-        self._rename = _validator(_optional(dict.fromkeys(_FIELDS, Any)), mapped)
-        self._renamed = _validator(_optional(_FIELDS), ConfigDict(strict=True))
+        self._whole = _validator(frozenset(fields.items()), checked=True)
+        self._rename = _validator(frozenset(fields.items()), checked=False)
+        self._renamed = _validator(frozenset(), checked=True)
 
     def parse(self, value: Any) -> Parsed:
         """A record, a page with records under `glyphs`, or an envelope with an `error`."""
