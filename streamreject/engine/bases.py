@@ -79,7 +79,7 @@ def ask_head_by_head(
     for head in np.unique(heads[heads != NO_HEAD]):
         rows = np.asarray((heads == head).any(axis=1))
         deciding[rows] = np.maximum(deciding[rows], need * score(head, rows))
-    return -need * deciding
+    return np.asarray(-need * deciding)
 
 
 def rank_scores(scores: Floats, best: NDArray[np.integer]) -> Ranking:

@@ -55,4 +55,4 @@ def _ask_heads(
                 for j in range(X.shape[1]):
                     square += (X[row, j] - centres[head, j]) ** 2
                 deciding[row] = max(deciding[row], need * (1 - np.sqrt(square) / radii[head]))
-    return -need * deciding
+    return np.asarray(-need * deciding)
