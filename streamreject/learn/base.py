@@ -96,6 +96,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         `collected` marks rows picked from the rejects, which are fitted but set no threshold.
         """
         promise = Promise(self.native_loss, self.max_error, bool(self.per_class))
+        promise.check_suits(self.architecture)
         X, classes, y = self._checked(X, y)
         labels = tuple(map(label_text, classes))
         n_rows, n_classes = len(X), len(classes)
@@ -272,7 +273,7 @@ def _described(estimator: RejectingClassifier) -> dict[str, JsonValue]:
     """The parameters that shaped the judge, in words that are the same on every run."""
     described: dict[str, JsonValue] = {}
     for name, value in estimator.get_params(deep=False).items():
-        if value is not None and name not in {*Promise.__annotations__, "reject_label"}:
+        if value is not None and name not in {*Promise.__annotations__, "reject_label", "n_jobs"}:
             plain = value.item() if isinstance(value, np.generic) else value
             is_scalar = isinstance(plain, str | int | float)
             described[name] = (

@@ -37,6 +37,12 @@ class Promise:
         require_share("native loss", self.native_loss)
         require_share("max error", self.max_error)
 
+    def check_suits(self, architecture: object) -> None:
+        if self.native_loss is None and architecture == "auto":
+            raise StreamRejectError(
+                "the auto architecture has no uncalibrated rule: give it a native loss"
+            )
+
 
 def require_share(name: str, value: object) -> None:
     if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
@@ -179,12 +185,13 @@ def _supported_loss(asked: float, rejected: Bools) -> float:
             f"lose about {percent(least)}"
         )
         return least
-    if rejected.sum() + 1 < asked * n_rows / 2:
+    if (expected := float(rejected.sum() + 1) / (n_rows + 1)) < asked / 2:
         warn(
             f"many natives share one score, so the model will lose about "
-            f"{percent(rejected.mean())} of them and not {percent(asked)}, and reject fewer "
+            f"{percent(expected)} of them and not {percent(asked)}, and reject fewer "
             "foreign patterns too"
         )
+        return expected
     return asked
 
 

@@ -49,6 +49,7 @@ def calibrate(
     asked = {"native_loss": native_loss, "max_error": max_error, "per_class": per_class}
     changes: dict[str, Any] = {name: value for name, value in asked.items() if value is not ...}
     promise = replace(promise_of(model), **changes)
+    promise.check_suits(model.info.get("architecture"))
     own = model.calibration.evidence
     claimed = model.claimed_calibration.evidence if model.claimed_calibration else None
     if isinstance(X, Table):
