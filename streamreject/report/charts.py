@@ -34,7 +34,7 @@ def chart(x_label: str, y_label: str, size: Sequence[float]) -> Iterator[Chart]:
     """Axes with shares up the side, untouched by the user's own Matplotlib settings."""
     import matplotlib.style
     from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
+    from matplotlib.ticker import MaxNLocator
 
     style = {
         "svg.fonttype": "none",
@@ -56,9 +56,10 @@ def chart(x_label: str, y_label: str, size: Sequence[float]) -> Iterator[Chart]:
     with matplotlib.style.context(["default", style]):
         figure = Figure(figsize=(size[0], size[1]), layout="constrained")
         drawing = Chart(figure.add_subplot(xlabel=x_label, ylabel=y_label))
-        drawing.axes.yaxis.set_major_formatter(PercentFormatter(1))
+        drawing.axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+        drawing.axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         yield drawing
-        drawing.axes.set_ylim(0, min(max(drawing.axes.get_ylim()[1], 0.01), 1.02))
+        drawing.axes.set_ylim(0, min(max(drawing.axes.get_ylim()[1], 0.002), 1.02))
         figure.savefig(text := io.StringIO(), format="svg", transparent=True)
     svg = text.getvalue()
     # HTML needs no prologue and no namespaces, and the metadata holds a date.

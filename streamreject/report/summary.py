@@ -114,15 +114,15 @@ class Summary:
                 sources[None] = sources.get(None, 0) + sources.pop(name)
 
     def _add_alert(self, alert: Alert) -> None:
-        if alert.state == "resolved":
-            for incident in reversed(self.incidents):
-                if (incident.firing.id, incident.firing.kind) == (alert.id, alert.kind):
-                    incident.latest, incident.end = alert, self._earlier_runs + alert.position
-                    break
-        else:
+        key = (alert.id, alert.kind)
+        still_open = (each for each in reversed(self.incidents) if each.end is None)
+        incident = next((i for i in still_open if (i.firing.id, i.firing.kind) == key), None)
+        if incident is None:  # also for a `resolved` whose `firing` has aged out of the topic
+            incident = Incident(alert, alert, self._earlier_runs + (alert.onset or alert.position))
+            self.incidents.append(incident)
             self.incident_count += 1
-            onset = self._earlier_runs + (alert.onset or alert.position)
-            self.incidents.append(Incident(alert, alert, onset))
+        if alert.state == "resolved":
+            incident.latest, incident.end = alert, self._earlier_runs + alert.position
 
 
 def trouble(counts: Floats) -> float:

@@ -50,7 +50,10 @@ def write_table(
     if table.collected.any():
         columns["collected"] = ["yes" if mark else "no" for mark in table.collected]
     if "meta" in columns and format_of(path) != "jsonl":
-        columns["meta"] = [None if m is None else to_json(m).decode() for m in columns["meta"]]
+        columns["meta"] = [
+            meta if isinstance(meta, str | None) else to_json(meta).decode()
+            for meta in columns["meta"]
+        ]
     names = table.feature_names or default_names(table.X.shape[1])
     if clash := columns.keys() & names:
         raise StreamRejectError(f"cannot write {path}: a feature is named {min(clash)!r}")

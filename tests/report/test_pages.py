@@ -87,6 +87,11 @@ def test_windows_with_only_their_counts_are_enough():
     assert "Records 20 " in Page(metrics_page([bare, alert("firing", 15), bare])).text
 
 
+def test_an_alert_whose_firing_has_aged_out_is_still_listed():
+    page = Page(metrics_page([window(9000), alert("resolved", 9100, id="foreign-7", onset=5)]))
+    assert page.rows[1][:5] == ["foreign-7", "resolved", "5", "–", "9,100"]
+
+
 def test_sliding_windows_count_each_record_once():
     windows = [window(n, start=n - 1000, end=n, sliding=True) for n in range(1000, 5001, 250)]
     assert "Records 5,000 " in Page(metrics_page(windows)).text
