@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import streamreject
 from streamreject.tables import read_table
 
 X = [[1.5, 2000.25, 3.0], [-3.25, 0.001, 1200.0], [4.0, 5.0, 6.0]]
@@ -35,6 +36,7 @@ FORMS = {
     "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
     "quoted decimal commas": quoted(EUROPEAN, ";"),
     "spaces": CLEAN.replace(",", " "),
+    "bars": CLEAN.replace(",", "|"),
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -179,3 +181,17 @@ def test_named_label_and_group_columns(tmp_path):
     assert table.labels.tolist() == ["7", "8"]
     assert table.groups.tolist() == ["3", "3"]
     assert table.predicted.tolist() == ["1", None]
+
+
+def test_a_file_with_every_quirk_gives_the_same_model_as_the_clean_one(tmp_path, cli, digits):
+    names = [f"p{n}" for n in range(64)]
+    frame = pd.DataFrame(digits.X_train[:300] / 7, columns=names).assign(label=digits.y_train[:300])
+    frame.to_csv(tmp_path / "clean.csv", index=False)
+    frame.columns = [f" {name} " for name in (*names, "Label")]
+    text = "\ufeffDigits\r\n\r\n" + frame.to_csv(sep=";", decimal=",", lineterminator="\r\n")
+    (tmp_path / "quirky.csv.gz").write_bytes(gzip.compress(f"{text};;;\r\n".encode()))
+    models = set()
+    for name in ("clean.csv", "quirky.csv.gz"):
+        assert cli("train", tmp_path / name, "-o", tmp_path / "m.srm").exit_code == 0
+        models.add(streamreject.load(tmp_path / "m.srm").content_hash)
+    assert len(models) == 1
