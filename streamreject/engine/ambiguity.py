@@ -26,32 +26,35 @@ _STRANGENESS_OFFSET = 1000.0
 
 
 class Scores(NamedTuple):
-    """A rule's view of some rows. The first two are rows by classes."""
+    """A rule's view of some rows. The first three are rows by classes."""
 
-    preference: Floats
+    order: Floats
     """The highest wins the row."""
+    claims: Floats
+    """How strongly each class claims it."""
     support: Floats
     """Higher is more like the class."""
     rounding: Floats
-    """For each row, how far rounding may have moved either."""
+    """For each row, how far rounding may have moved any of them."""
 
 
 class Rule(Judge):
     def judge(self, X: Floats, claimed: Ints | None, exact: bool) -> Verdicts:
-        preference, support, rounding = self.scores(X, exact)
-        claims = np.full(len(X), UNCLAIMED, np.int32) if claimed is None else claimed
-        best, second, bound = _rank(preference, claims, rounding)
+        order, claims, support, rounding = self.scores(X, exact)
+        if claimed is None:
+            claimed = np.full(len(X), UNCLAIMED, np.int32)
+        best, second, bound = _rank(order, claimed, rounding)
         rows = np.arange(len(X))
         strangeness = np.minimum(-support[rows, best] - _STRANGENESS_OFFSET, -1.0)
-        confidence = self._confidence(preference[rows, best], preference[rows, second])
+        confidence = self._confidence(claims[rows, best], strongest_rivals(claims)[rows, best])
         return Verdicts(best, second, strangeness, confidence, bound)
 
     @abstractmethod
     def scores(self, X: Floats, exact: bool) -> Scores: ...
 
-    def _confidence(self, of_best: Floats, of_second: Floats) -> Floats:
+    def _confidence(self, of_best: Floats, of_rival: Floats) -> Floats:
         """Equation 15: positive where one class claims the row and no other does."""
-        return np.minimum(of_best, -of_second)
+        return np.minimum(of_best, -of_rival)
 
     def own_min_confidence(self, n_classes: int) -> Bounds:
         return np.full(n_classes, _LEAST_CLAIM)
@@ -74,9 +77,10 @@ class Chow(Rule):
     def scores(self, X: Floats, exact: bool) -> Scores:
         logits, rounding = self.logits.outputs(X, exact)
         largest_cost = max(np.abs(self.error_costs).max(), 1.0)
-        return Scores(1 - risks(logits, self.error_costs), logits, 2 * largest_cost * rounding)
+        safety = 1 - risks(logits, self.error_costs)
+        return Scores(safety, safety, logits, 2 * largest_cost * rounding)
 
-    def _confidence(self, of_best: Floats, of_second: Floats) -> Floats:
+    def _confidence(self, of_best: Floats, of_rival: Floats) -> Floats:
         return of_best
 
     def own_min_confidence(self, n_classes: int) -> Bounds:
@@ -97,9 +101,16 @@ class TwoThresholds(Rule):
 
     def scores(self, X: Floats, exact: bool) -> Scores:
         outputs, rounding = self.svms.outputs(X, exact)
-        return Scores(
-            (outputs - strongest_rivals(outputs)) / 2 - self.thresholds, outputs, rounding
-        )
+        claims = (outputs - strongest_rivals(outputs)) / 2 - self.thresholds
+        # Classes that make no claim keep the SVM's order, whatever their thresholds.
+        order = np.where(claims > 0, outputs + self._head_start, outputs)
+        tipping = np.abs(claims).min(axis=1) < rounding
+        return Scores(order, claims, outputs, np.where(tipping, np.inf, rounding))
+
+    @cached_property
+    def _head_start(self) -> float:
+        """More than any output can trail another by."""
+        return float(2 * (np.abs(self.svms.weights).sum(axis=0) + np.abs(self.svms.bias)).max())
 
 
 class ParzenWindows(Part):
@@ -168,7 +179,8 @@ class ParzenMachines(Rule):
         density = densities[0] + _NO_DENSITY
         relative = (errors[self.widths].T / size).max(axis=1)
         rounding = np.maximum(4 * relative, 2 * errors[0] / density.min(axis=1))
-        return Scores((own - rival + self.bias) / size, np.log(density), rounding)
+        claims = (own - rival + self.bias) / size
+        return Scores(claims, claims, np.log(density), rounding)
 
 
 class Behind(Judge):
@@ -220,10 +232,10 @@ def _highest(values: Floats, excluded: int, also_excluded: int) -> int:
 
 
 @jit
-def _rank(preference: Floats, claimed: Ints, rounding: Floats) -> tuple[Ints, Ints, Bounds]:
+def _rank(order: Floats, claimed: Ints, rounding: Floats) -> tuple[Ints, Ints, Bounds]:
     best, second = np.empty(len(claimed), np.int32), np.empty(len(claimed), np.int32)
     bound = rounding.copy()
-    for row, values in enumerate(preference):
+    for row, values in enumerate(order):
         first = claimed[row] if claimed[row] != UNCLAIMED else _highest(values, -1, -1)
         runner_up = _highest(values, first, -1)
         third = _highest(values, first, runner_up)

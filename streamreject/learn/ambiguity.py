@@ -149,7 +149,8 @@ class _OnSvms(AmbiguityRejector):
         _require_positive("gamma", self.gamma)
         C, gamma = choose_svm_parameters(X, y, folds, self.C, self.gamma)
         return _CrossFit.of(
-            lambda X, y: fit_svms(X, y, n_classes, C, gamma),
+            # A fold gets the same total penalty, or its outputs would be on another scale.
+            lambda part, y: fit_svms(part, y, n_classes, C * (len(X) / len(part)), gamma),
             lambda svms, X: svms.outputs(X, exact=True)[0],
             *(X, y, folds, progress),
         )
@@ -165,7 +166,7 @@ class ChowRejector(_OnSvms):
         self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress
     ) -> Sequence[Rule]:
         fit = self._svms(X, y, n_classes, folds, progress)
-        slope, offsets = fit_posteriors(fit.outputs, fit.y)
+        slope, offsets, _ = fit_posteriors(fit.outputs, fit.y)
         reject_cost, error_costs = self._costs(n_classes)
         if self.error_limit:
             risk = risks(slope * fit.outputs + offsets, error_costs)
@@ -186,7 +187,7 @@ class ChowRejector(_OnSvms):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TwoThresholdRejector(_OnSvms):
-    """The SVM that errs least, with an independent threshold for each class (equation 5)."""
+    """An SVM with an independent threshold for each class (equation 5)."""
 
     architecture = "two-thresholds"
 

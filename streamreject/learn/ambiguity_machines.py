@@ -1,6 +1,7 @@
 """The SVMs and Parzen windows that Bounsiar's rules put thresholds on."""
 
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,8 +14,8 @@ from streamreject.engine.kernel import KernelMachine
 from streamreject.engine.part import Floats, Ints
 
 _SEARCH_ROWS = 1_200
-_PENALTIES = (1.0, 10.0, 100.0)
-_GAMMAS = (1.0, 0.25, 4.0)  # over the total variance
+_PENALTIES = (1.0, 10.0, 0.1)
+_GAMMAS = (1.0, 0.3, 0.05, 3.0, 12.0)  # over the total variance
 _MOST_CENTRES = 10_000
 _N_WIDTHS = 10
 
@@ -34,25 +35,53 @@ def fit_svms(X: Floats, y: Ints, n_classes: int, C: float, gamma: float) -> Kern
 def choose_svm_parameters(
     X: Floats, y: Ints, folds: Ints, C: float | None, gamma: float | None
 ) -> tuple[float, float]:
-    """Fill in what is None with the values that make the fewest cross-validated errors."""
+    """Fill in what is None with the values whose out-of-fold margins predict the labels best.
+
+    The SVM that errs least often has outputs that are flat away from its boundary, and those say
+    little about what to reject. So the measure is the log loss, not the error.
+    """
     gammas = np.divide(_GAMMAS, _variance(X)).tolist()
     grid = list(product(_PENALTIES if C is None else [C], gammas if gamma is None else [gamma]))
     rows = thinned(y, _SEARCH_ROWS)
     distances, y, folds = euclidean_distances(X[rows], squared=True), y[rows], folds[rows]
-    errors = np.zeros(len(grid))
-    for fold in np.unique(folds[folds >= 0]):
-        out = folds == fold
-        if len(grid) == 1 or len(np.unique(y[~out])) < 2:
-            continue
-        for index, (penalty, rate) in enumerate(grid):
-            kernel = np.exp(-rate * distances[:, ~out])
-            svm = SVC(C=penalty, kernel="precomputed").fit(kernel[~out], y[~out])
-            errors[index] += (svm.predict(kernel[out]) != y[out]).sum()
-    return grid[errors.argmin()]
+    n_classes = len(np.unique(y))
+    parts = [folds == fold for fold in np.unique(folds[folds >= 0])]
+    parts = [out for out in parts if len(np.unique(y[~out])) == n_classes]
+    if len(grid) == 1 or not parts:
+        return grid[0]
+
+    def log_loss(parameters: tuple[float, float]) -> float:
+        kernel = np.exp(-parameters[1] * distances)
+        svm = SVC(C=parameters[0], kernel="precomputed", decision_function_shape="ovo")
+        margins = []
+        for out in parts:
+            svm.fit(kernel[np.ix_(~out, ~out)], y[~out])
+            margins.append(_least_margins(svm.decision_function(kernel[out][:, ~out]), n_classes))
+        return fit_posteriors(np.vstack(margins), np.concatenate([y[out] for out in parts])).loss
+
+    return min(grid, key=log_loss)
 
 
-def fit_posteriors(outputs: Floats, y: Ints) -> tuple[float, Floats]:
-    """The slope and the offsets that make out-of-fold outputs logits: Platt's, for any classes."""
+def _least_margins(pairwise: Floats, n_classes: int) -> Floats:
+    """For each class, its margin over its closest rival, from one-against-one outputs."""
+    if n_classes == 2:
+        return np.column_stack([-pairwise, pairwise])
+    margins = np.full((len(pairwise), n_classes, n_classes), np.inf)
+    first, second = np.triu_indices(n_classes, 1)
+    margins[:, first, second], margins[:, second, first] = pairwise, -pairwise
+    return np.asarray(margins.min(axis=2))
+
+
+class Posteriors(NamedTuple):
+    """logits = slope * outputs + offsets."""
+
+    slope: float
+    offsets: Floats
+    loss: float
+
+
+def fit_posteriors(outputs: Floats, y: Ints) -> Posteriors:
+    """Platt's scaling of out-of-fold outputs, for any number of classes."""
     truth = np.eye(outputs.shape[1])[y]
     # A weak prior keeps them finite where the classes do not overlap.
     prior = np.r_[0.01, np.ones(outputs.shape[1])]
@@ -63,8 +92,8 @@ def fit_posteriors(outputs: Floats, y: Ints) -> tuple[float, Floats]:
         gradient = np.r_[(misses * outputs).sum(), misses.sum(axis=0)] + prior * parameters
         return -(truth * logs).sum() + prior @ parameters**2 / 2, gradient
 
-    found = minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x
-    return float(found[0]), found[1:]
+    found = minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B")
+    return Posteriors(float(found.x[0]), found.x[1:], float(found.fun))
 
 
 def fit_windows(X: Floats, y: Ints, n_classes: int, gammas: Floats) -> ParzenWindows:
