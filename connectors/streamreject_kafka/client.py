@@ -11,7 +11,8 @@ from streamreject.stream.batch import Batch, Headers
 from streamreject_kafka.properties import ClientProperties
 
 T = TypeVar("T")
-Record = tuple[bytes | None, bytes, Headers]  # key, value, headers
+# Key, value, headers, and a timestamp or None for the time of writing.
+Record = tuple[bytes | None, bytes | None, Headers, int | None]
 Offsets = dict[int, int]  # by partition
 
 # A batch is whatever has arrived, up to these bounds. Large ones spread the cost of a commit.

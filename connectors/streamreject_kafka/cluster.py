@@ -1,6 +1,7 @@
 """Questions about topics and groups. kafka-python asks them, whichever client moves the data."""
 
 import logging
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
@@ -18,6 +19,7 @@ from streamreject_kafka.python_client import connect, translated
 log = logging.getLogger(__name__)
 
 DEFAULT_MAX_BYTES = 1 << 20
+_RETRY_SECONDS = 0.1
 
 
 class Topic(NamedTuple):
@@ -101,5 +103,18 @@ class Cluster:
         return {where.partition: answer.offset for where, answer in found.items()}
 
     def _ask(self, method: Callable[..., Any], *arguments: object, **options: object) -> Any:
+        deadline = time.monotonic() + CONNECT_SECONDS - 1
+
+        def until_answered() -> Any:
+            # A new or restarted broker says "not yet" until it has a coordinator and leaders.
+            while time.monotonic() < deadline:
+                try:
+                    return method(*arguments, **options)
+                except errors.BrokerResponseError as error:
+                    if not isinstance(error, errors.RetriableError):
+                        raise
+                    time.sleep(_RETRY_SECONDS)
+            return method(*arguments, **options)
+
         with translated(self.servers):
-            return within(CONNECT_SECONDS, self.servers, lambda: method(*arguments, **options))
+            return within(CONNECT_SECONDS, self.servers, until_answered)

@@ -70,6 +70,7 @@ class Consumer:
             "enable.partition.eof": True,
             "session.timeout.ms": properties.session_timeout_ms,
             "heartbeat.interval.ms": min(1000, properties.session_timeout_ms // 3),
+            "topic.metadata.refresh.interval.ms": 30_000,  # how soon a new partition is noticed
             "fetch.max.bytes": client.FETCH_BYTES,
             "max.partition.fetch.bytes": client.PARTITION_FETCH_BYTES,
             "queued.max.messages.kbytes": client.FETCH_BYTES >> 10,
@@ -185,8 +186,9 @@ class Producer:
     def send(self, topic: str, partition: int, records: Iterable[Record]) -> None:
         produce: Any = self._producer.produce
         with _translated(self._servers):
-            for key, value, headers in records:
-                produce(topic, value, key, partition, headers=headers)
+            for key, value, headers, timestamp in records:
+                # By position, since keywords are slow. The two Nones are delivery callbacks.
+                produce(topic, value, key, partition, None, None, timestamp or 0, headers)
 
     def flush(self) -> None:
         with _translated(self._servers):

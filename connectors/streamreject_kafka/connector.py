@@ -34,13 +34,13 @@ def read(url: str, connection: Connection, stop: threading.Event) -> Iterator[Ba
             return
 
 
-def open_sink(url: str, connection: Connection) -> Sink:
+def open_sink(url: str, connection: Connection, verbatim: bool) -> Sink:
     access, topic = _access(url, connection), parse_address(url).topic
     with access.cluster() as cluster:
         if connection.create_topics:
             cluster.create(topic, 1, {})
         cluster.describe(topic)  # so that a missing topic is named before any input is read
-    return TopicSink(access, topic)
+    return TopicSink(access, topic, verbatim)
 
 
 def _access(url: str, connection: Connection) -> Access:

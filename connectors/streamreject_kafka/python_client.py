@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -20,7 +21,7 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamreject.stream.batch import Batch
 from streamreject_kafka import client
-from streamreject_kafka.client import Fetched, Offsets, Record, failure
+from streamreject_kafka.client import Fetched, Offsets, Record, failure, within
 from streamreject_kafka.properties import ClientProperties, reveal
 
 # It logs every retry, hundreds a second in an outage. The connector reports each fault once.
@@ -110,6 +111,7 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             allow_auto_create_topics=False,
             session_timeout_ms=properties.session_timeout_ms,
             heartbeat_interval_ms=min(1000, properties.session_timeout_ms // 3),
+            metadata_max_age_ms=30_000,  # how soon a new partition is noticed
             max_poll_records=client.MAX_MESSAGES,
             fetch_max_bytes=client.FETCH_BYTES,
             max_partition_fetch_bytes=client.PARTITION_FETCH_BYTES,
@@ -118,6 +120,10 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
 
     def subscribe(self) -> None:
         self._consumer.subscribe([self._topic], listener=self)
+        # A member that joins before it knows the partitions can be left with none for minutes.
+        with translated(self._servers):
+            learn = partial(self._consumer.partitions_for_topic, self._topic)
+            within(client.CONNECT_SECONDS, self._servers, learn)
 
     def on_partitions_revoked(self, revoked: object) -> None:
         # kafka-python keeps its position in a partition that comes back to it, although another
@@ -218,11 +224,11 @@ class Producer:
         where, now = TopicPartition(topic, partition), int(time.time() * 1000)
         codec, size = self._producer.config["compression_attrs"], self._max_bytes[topic]
         builder = MemoryRecordsBuilder(2, codec, size)
-        for key, value, headers in records:
-            if builder.append(now, key, value, headers) is None:  # full
+        for key, value, headers, timestamp in records:
+            if builder.append(timestamp or now, key, value, headers) is None:  # full
                 self._enqueue(ProducerBatch(where, builder))
                 builder = MemoryRecordsBuilder(2, codec, size)
-                builder.append(now, key, value, headers)
+                builder.append(timestamp or now, key, value, headers)
         self._enqueue(ProducerBatch(where, builder))
 
     def _enqueue(self, batch: Any) -> None:

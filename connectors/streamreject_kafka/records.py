@@ -1,10 +1,11 @@
 """Turning a batch of outputs into records that their topic will take."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
+from streamreject.errors import StreamRejectError
 from streamreject.stream.batch import Batch, Headers
+from streamreject.stream.result import encode
 from streamreject_kafka.client import Record
 from streamreject_kafka.cluster import Topic
 
@@ -19,12 +20,25 @@ def room(topic: Topic) -> int:
     return topic.max_bytes - _FRAMING_BYTES
 
 
-def runs(batch: Batch, topic: Topic) -> Iterator[tuple[int, list[Record]]]:
-    """The records in order, by partition. One input partition feeds one output partition."""
-    keys = batch.keys or [None] * len(batch)
-    records: Iterable[Record] = zip(keys, batch.values, _stamped_headers(batch), strict=True)
+def runs(batch: Batch, topic: Topic, verbatim: bool) -> Iterator[tuple[int, list[Record]]]:
+    """The records in order, by partition. One input partition feeds one output partition.
+
+    Verbatim ones are copies of messages, not outcomes, so nothing is added to them or swapped in.
+    """
+    nothing = [None] * len(batch)
+    if verbatim:
+        headers: Sequence[Headers] = [own or [] for own in batch.headers or nothing]
+    else:
+        headers = _stamped_headers(batch)
+    times = batch.timestamps if verbatim else None
+    columns = batch.keys or nothing, batch.values, headers, times or nothing
+    records: Iterable[Record] = zip(*columns, strict=True)
     if _largest(batch) > room(topic):
-        records = [_fitted(record, batch, index, topic) for index, record in enumerate(records)]
+        fit = _refused if verbatim else _stand_in
+        records = [
+            record if _size(record) <= room(topic) else fit(record, _origin(batch, index), topic)
+            for index, record in enumerate(records)
+        ]
     remaining = iter(records)
     for place, run in groupby(batch.places or [""] * len(batch)):
         number = place.rpartition(":")[2]
@@ -44,7 +58,7 @@ def _stamped_headers(batch: Batch) -> Sequence[Headers]:
 def _largest(batch: Batch) -> int:
     """A quick upper bound on the size of any record."""
     return (
-        max(map(len, batch.values), default=0)
+        max(map(len, filter(None, batch.values)), default=0)
         + max(map(len, filter(None, batch.keys or ())), default=0)
         + max(map(_header_bytes, filter(None, batch.headers or ())), default=0)
     )
@@ -58,19 +72,26 @@ def _header_bytes(headers: Headers) -> int:
 
 
 def _size(record: Record) -> int:
-    key, value, headers = record
-    return len(key or b"") + len(value) + _header_bytes(headers)
+    key, value, headers, _ = record
+    return len(key or b"") + len(value or b"") + _header_bytes(headers)
 
 
-def _fitted(record: Record, batch: Batch, index: int, topic: Topic) -> Record:
-    """The record, or else a small error outcome with as much of its key and headers as fits."""
-    size = _size(record)
-    if size <= room(topic):
-        return record
-    origin = batch.origin(index) if batch.offsets else None
-    error = f"too large for topic {topic.name}: {size} bytes, and {room(topic)} fit"
-    outcome = {"id": origin, "status": "invalid", "error": error, "origin": origin}
-    value = json.dumps(outcome, separators=(",", ":")).encode()
-    key, _, headers = record
-    smaller: list[Record] = [(key, value, headers), (key, value, [])]
-    return next((each for each in smaller if _size(each) <= room(topic)), (None, value, []))
+def _origin(batch: Batch, index: int) -> int | str | None:
+    return batch.origin(index) if batch.offsets else None
+
+
+def _too_large(record: Record, topic: Topic) -> str:
+    return f"too large for topic {topic.name}: {_size(record)} bytes, and {room(topic)} fit"
+
+
+def _refused(record: Record, origin: int | str | None, topic: Topic) -> Record:
+    raise StreamRejectError(f"message {origin} is {_too_large(record, topic)}")
+
+
+def _stand_in(record: Record, origin: int | str | None, topic: Topic) -> Record:
+    """A small error outcome, with as much of the record's key and headers as fits."""
+    error = _too_large(record, topic)
+    value = encode({"id": origin, "status": "invalid", "error": error, "origin": origin})
+    key, _, headers, _ = record
+    smaller: list[Record] = [(key, value, headers, None), (key, value, [], None)]
+    return next((each for each in smaller if _size(each) <= room(topic)), (None, value, [], None))

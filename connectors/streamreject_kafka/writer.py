@@ -26,24 +26,24 @@ class Writer:
         )
         stack.callback(access.release, self.producer.close)
 
-    def send(self, outputs: Iterable[tuple[str, Batch]]) -> None:
+    def send(self, outputs: Iterable[tuple[str, Batch]], verbatim: bool = False) -> None:
         for topic, batch in outputs:
-            for partition, records in runs(batch, self.topics[topic]):
+            for partition, records in runs(batch, self.topics[topic], verbatim):
                 self.producer.send(topic, partition, records)
 
 
 class TopicSink:
     """A topic outside any transaction. After a failed write, the next one connects anew."""
 
-    def __init__(self, access: Access, topic: str) -> None:
-        self._access, self._topic = access, topic
+    def __init__(self, access: Access, topic: str, verbatim: bool = False) -> None:
+        self._access, self._topic, self._verbatim = access, topic, verbatim
         self._stack = ExitStack()
         self._writer: Writer | None = None
 
     def write(self, batch: Batch) -> None:
         try:
             writer = self._writer = self._writer or Writer(self._stack, self._access, [self._topic])
-            writer.send([(self._topic, batch)])
+            writer.send([(self._topic, batch)], self._verbatim)
             self._access.finish(writer.producer.flush)
         except BaseException:
             self.close()

@@ -33,7 +33,9 @@ def read(
             yield from read_lines(stream, stop)
 
 
-def open_sink(target: str, connection: Connection, append: bool = False) -> Sink:
+def open_sink(
+    target: str, connection: Connection, append: bool = False, verbatim: bool = False
+) -> Sink:
     if is_url(target):
-        return connector_for(target).open_sink(target, connection)
+        return connector_for(target).open_sink(target, connection, verbatim)
     return FileSink(target, append)

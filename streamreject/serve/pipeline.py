@@ -58,7 +58,8 @@ class Connector(Protocol):
     def read(self, url: str, connection: Connection, stop: threading.Event) -> Iterator[Batch]:
         """Read from the start without joining a group; an empty batch when idle."""
 
-    def open_sink(self, url: str, connection: Connection) -> Sink: ...
+    def open_sink(self, url: str, connection: Connection, verbatim: bool) -> Sink:
+        """A verbatim sink takes copies of messages, not outcomes, and changes nothing in them."""
 
 
 def routed(batch: Batch, result: Result, target: str) -> Batch:
