@@ -1,103 +1,109 @@
 """The `auto` architecture: a kernel classifier, and three signs that a row is foreign.
 
-Strangeness adds up the logarithms of
+Strangeness is a weighted sum of the logarithms of
 - misfit: the Mahalanobis distance to the best Gaussian patch of the row's class,
-- gap: the squared distance to the nearest prototype of that class,
-- dissent: how much of the classifier's output goes to other classes.
+- dissent: how much of the classifier's output goes to other classes,
+- echo: the classifier's error on outputs whose right value is known for any row. It learnt them
+  from natives, so it gets them right only where natives lie.
 Each catches patterns that the others miss. Being logarithms, they need no scaling to the data.
 """
 
 import numpy as np
 
-from streamreject.engine.auto_patches import Patches, require_runs, squared_distances
+from streamreject.engine.auto_patches import Patches
 from streamreject.engine.auto_space import Space
-from streamreject.engine.jit import fast_jit, jit
+from streamreject.engine.jit import jit
 from streamreject.engine.judge import UNCLAIMED, Judge, Verdicts
 from streamreject.engine.kernel import KernelMachine
-from streamreject.engine.part import Bounds, Floats, Ints, require
+from streamreject.engine.part import Floats, Ints, require_shape
 
-_GAP_WEIGHT = 0.5
-_DISSENT_WEIGHT = 0.1
-_LEAST_DISSENT = 1e-3  # less is no further sign of a native
+_DISSENT_WEIGHT = 0.12
+_ECHO_WEIGHT = 0.15
+# Falling below these squared lengths is no further sign of a native.
+_LEAST_DISSENT = 1e-3
+_LEAST_ECHO = 3e-4
 _LEAST_SUPPORT = 0.05  # an output counts as at least this, so that dissent stays finite
+_TOTAL_WEIGHT = 0.4  # in the echo, of the class outputs' sum, which should be 1
 
 
 class AutoJudge(Judge):
     kind = "auto"
     space: Space
-    classifier: KernelMachine
-    """One output a class, fitted to 1 for its own rows and 0 for others."""
-    prototype_starts: Ints
-    """The classifier's centres are the prototypes, and class k's begin at prototype_starts[k]."""
-    least_gap: float
-    """Added to each gap: lying closer to a prototype than this is luck."""
     patches: Patches
+    classifier: KernelMachine
+    """An output for each class, fitted to 1 on its rows and 0 on others, then one a probe."""
+    probes: Floats
+    """Directions, one a row. The classifier repeats a row's coordinate along each."""
 
     def check(self, n_features: int, n_classes: int) -> None:
         width = self.space.check(n_features)
-        self.classifier.check(width, n_classes)
-        n_prototypes = len(self.classifier.centres)
-        require_runs("prototype_starts", self.prototype_starts, n_classes, n_prototypes)
-        require(self.least_gap > 0, "least_gap must be positive")
         self.patches.check(width, n_classes)
+        require_shape("probes", self.probes, None, width)
+        self.classifier.check(width, n_classes + len(self.probes))
 
     def judge(self, X: Floats, claimed: Ints | None, exact: bool) -> Verdicts:
         Z = self.space.embed(X)
         outputs, error = self.classifier.outputs(Z, exact)
         if claimed is None:
             claimed = np.full(len(X), UNCLAIMED, np.int32)
-        best, second, dissent, confidence, rounding = _read_outputs(outputs, error, claimed)
-        gaps = _gaps(Z, best, self.prototype_starts, self.classifier.centres)
-        strangeness = (
-            self.patches.misfit(Z, best)
-            + _GAP_WEIGHT * np.log(gaps + self.least_gap)
-            + _DISSENT_WEIGHT * dissent
-        )
-        return Verdicts(best, second, strangeness, confidence, rounding)
+        best, second, doubt, confidence, rounding = _read(outputs, error, Z, self.probes, claimed)
+        return Verdicts(best, second, self.patches.misfit(Z, best) + doubt, confidence, rounding)
 
 
 @jit
-def _read_outputs(
-    outputs: Floats, error: Floats, claimed: Ints
-) -> tuple[Ints, Ints, Floats, Floats, Bounds]:
-    """Each row's best and second class, dissent, confidence, and the rounding of both scores."""
-    n_rows, n_classes = outputs.shape
-    best, second = np.empty(n_rows, np.int32), np.full(n_rows, -1, np.int32)
-    dissent, confidence, rounding = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+def _read(
+    outputs: Floats, errors: Floats, Z: Floats, probes: Floats, claimed: Ints
+) -> tuple[Ints, Ints, Floats, Floats, Floats]:
+    """The classifier's verdicts, with its share of the strangeness."""
+    n_rows, n_classes = len(outputs), outputs.shape[1] - len(probes)
+    best, second = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
+    doubt, confidence, rounding = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
     for i in range(n_rows):
-        row = outputs[i]
-        best[i] = row.argmax() if claimed[i] == UNCLAIMED else claimed[i]
-        others, runner_up, third = 0.0, -np.inf, -np.inf
-        for k in range(n_classes):
-            if k != best[i]:
-                others += row[k] * row[k]
-                if row[k] > runner_up:
-                    second[i], runner_up, third = k, row[k], runner_up
-                else:
-                    third = max(third, row[k])
-        support = row[best[i]]
-        confidence[i] = support - runner_up if n_classes > 1 else support
-        dissent[i] = _dissent(np.sqrt(others), support)
+        votes, error = outputs[i, :n_classes], errors[i]
+        best[i] = votes.argmax() if claimed[i] == UNCLAIMED else claimed[i]
+        second[i], lead, others = _rivals(votes, best[i])
+        support = votes[best[i]]
+        confidence[i] = support - votes[second[i]] if n_classes > 1 else support
+        echo = _echo(outputs[i], Z[i], probes)
+        doubt[i] = _doubt(support, others, echo)
 
-        spread = error[i] * np.sqrt(n_classes)
-        highest = _dissent(np.sqrt(others) + spread, support - error[i])
-        lowest = _dissent(max(np.sqrt(others) - spread, 0.0), support + error[i])
-        rounding[i] = max(_DISSENT_WEIGHT * (highest - lowest), 2 * error[i])
-        if abs(confidence[i]) < 2 * error[i] or runner_up - third < 2 * error[i]:
-            rounding[i] = np.inf
-    return best, second, dissent, confidence, rounding
+        # The doubt is monotonic in its arguments, so their bounds give its own.
+        others_error = error * np.sqrt(n_classes)
+        echo_error = error * np.sqrt(len(probes) + _TOTAL_WEIGHT**2 * n_classes)
+        most = _doubt(support - error, others + others_error, echo + echo_error)
+        least = _doubt(support + error, max(others - others_error, 0), max(echo - echo_error, 0))
+        is_tied = min(abs(confidence[i]), lead) < 2 * error
+        rounding[i] = np.inf if is_tied else max(most - doubt[i], doubt[i] - least, 2 * error)
+    return best, second, doubt, confidence, rounding
 
 
 @jit
-def _dissent(others: float, support: float) -> float:
-    return float(np.log((others / max(support, _LEAST_SUPPORT)) ** 2 + _LEAST_DISSENT))
+def _rivals(votes: Floats, best: int) -> tuple[int, float, float]:
+    """Among the other classes: the first, its lead over the next, and the length of all votes."""
+    first, highest, lead, squares = -1, -np.inf, np.inf, 0.0
+    for label, vote in enumerate(votes):
+        if label != best:
+            squares += vote * vote
+            if vote > highest:
+                first, highest, lead = label, vote, vote - highest
+            else:
+                lead = min(lead, highest - vote)
+    return first, lead, np.sqrt(squares)
 
 
-@fast_jit
-def _gaps(Z: Floats, classes: Ints, starts: Ints, prototypes: Floats) -> Floats:
-    out, buffer = np.empty(len(Z)), np.empty(len(prototypes))
-    for i in np.argsort(classes):
-        own = prototypes[starts[classes[i]] : starts[classes[i] + 1]]
-        squared_distances(Z[i], own, buffer)
-        out[i] = buffer[: len(own)].min()
-    return out
+@jit
+def _echo(outputs: Floats, row: Floats, probes: Floats) -> float:
+    n_classes = len(outputs) - len(probes)
+    squares = (_TOTAL_WEIGHT * (outputs[:n_classes].sum() - 1)) ** 2
+    for k in range(len(probes)):
+        miss = outputs[n_classes + k]
+        for j in range(len(row)):
+            miss -= probes[k, j] * row[j]
+        squares += miss * miss
+    return float(np.sqrt(squares))
+
+
+@jit
+def _doubt(support: float, others: float, echo: float) -> float:
+    dissent = np.log((others / max(support, _LEAST_SUPPORT)) ** 2 + _LEAST_DISSENT)
+    return float(_DISSENT_WEIGHT * dissent + _ECHO_WEIGHT * np.log(echo**2 + _LEAST_ECHO))

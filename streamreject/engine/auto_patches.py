@@ -9,10 +9,13 @@ from streamreject.engine.part import (
     Ints,
     Part,
     require,
+    require_indices,
     require_shape,
 )
 
 _PATCHES_TRIED = 3  # the nearest few nearly always include the best
+# At 1, loose patches would bear nearly all of the native loss. At 0, they would accept too much.
+_VARIANCE_WEIGHT = 0.6
 
 
 class Patches(Part):
@@ -29,26 +32,13 @@ class Patches(Part):
         require_shape("patches.means", self.means, None, width)
         require_shape("patches.whiteners", self.whiteners, len(self.means), width, width)
         require_shape("patches.log_variances", self.log_variances, len(self.means))
-        require_runs("patches.starts", self.starts, n_classes, len(self.means))
+        require_shape("patches.starts", self.starts, n_classes + 1)
+        require_indices("patches.starts", self.starts, len(self.means) + 1)
+        require((np.diff(self.starts) > 0).all(), "every class needs a patch")
 
     def misfit(self, Z: Floats, classes: Ints) -> Floats:
         """How badly each row fits the best patch of its class, on a logarithmic scale."""
         return _misfit(Z, classes, self.starts, self.means, self.whiteners, self.log_variances)
-
-
-def require_runs(name: str, starts: Ints, n_runs: int, total: int) -> None:
-    require_shape(name, starts, n_runs + 1)
-    fits = starts[0] == 0 and starts[-1] == total and (starts[1:] > starts[:-1]).all()
-    require(fits, f"{name} must ascend from 0 to {total}")
-
-
-@fast_jit
-def squared_distances(row: Floats, points: Floats, out: Floats) -> None:
-    for k in range(len(points)):
-        total = 0.0
-        for j in range(len(row)):
-            total += (row[j] - points[k, j]) ** 2
-        out[k] = total
 
 
 @fast_jit
@@ -65,7 +55,11 @@ def _misfit(
     for i in np.argsort(classes):  # one class's patches fit in the cache
         first, stop = starts[classes[i]], starts[classes[i] + 1]
         distances = buffer[: stop - first]
-        squared_distances(Z[i], means[first:stop], distances)
+        for patch in range(first, stop):
+            distance = 0.0
+            for j in range(width):
+                distance += (Z[i, j] - means[patch, j]) ** 2
+            distances[patch - first] = distance
         least = 1e300
         for _ in range(min(_PATCHES_TRIED, stop - first)):
             patch = first + distances.argmin()
@@ -76,9 +70,7 @@ def _misfit(
             log_distance = np.log(1 + _whitened_square(whiteners[patch], offset))
             if log_distance + log_variances[patch] < least:
                 least = log_distance + log_variances[patch]
-                # In full, the variance would have loose patches bear all of the native loss.
-                # Left out, it would let them accept too much.
-                out[i] = log_distance + log_variances[patch] / 2
+                out[i] = log_distance + _VARIANCE_WEIGHT * log_variances[patch]
     return out
 
 

@@ -4,24 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.utils import check_random_state
 
 from streamreject.engine.auto import AutoJudge
 from streamreject.engine.auto_space import Space, with_rest
 from streamreject.engine.kernel import KernelMachine
 from streamreject.engine.part import Floats, Ints
-from streamreject.learn.auto_patches import fit_patches, k_means, squared_distances
+from streamreject.learn.auto_patches import fit_patches, k_means
 from streamreject.learn.base import RejectingClassifier
 from streamreject.learn.progress import Progress
 
-_MOST_AXES = 95
-_MOST_PROTOTYPES = 1200  # what a decision costs, however many rows there are
-_FEWEST_PER_CLASS = 8
 _FARTHEST_ROW = 10.0  # in typical lengths
-_GAMMA = 1.0
-_RIDGE = 0.03
-_JITTER = 1e-3
-_GAP_SHARE = 0.1
+_MOST_AXES = 95
+_PROBES = 4
+_MOST_CENTRES = 1200  # sets the cost of a decision, however many rows there are
+_FEWEST_CENTRES_PER_CLASS = 8
+_FALL_TO_RIVAL = 0.6  # the kernel's exponent at the typical gap between classes
+_MOST_GAMMA = 100.0
+_ROUGHNESS_PENALTY = 0.03
+_WEIGHT_PENALTY = 0.003  # keeps float32 rounding small where centres nearly coincide
 _CHUNK_ROWS = 2048
 
 
@@ -41,26 +43,21 @@ class AutoRejector(RejectingClassifier):
         space = _fit_space(X)
         Z = space.embed(X)
         classes = [Z[y == label] for label in range(n_classes)]
-
         progress("patches", 0.1)
         patches = fit_patches(classes, random)
-        progress("prototypes", 0.2)
-        prototypes = [
-            k_means(rows, _prototype_count(len(rows), len(Z)), random)[0] for rows in classes
-        ]
+        progress("centres", 0.2)
+        centres, gamma = _fit_kernel(classes, random)
         progress("classifier", 0.4)
-        return AutoJudge(
-            space=space,
-            classifier=_kernel_ridge(Z, y, n_classes, np.vstack(prototypes)),
-            prototype_starts=np.cumsum([0, *map(len, prototypes)]),
-            least_gap=_GAP_SHARE * _spacing(prototypes),
-            patches=patches,
-        )
+        probes = _principal_axes(Z, _PROBES)
+        targets = np.c_[y[:, None] == np.arange(n_classes), Z @ probes]
+        classifier = _kernel_ridge(Z, targets, centres, gamma)
+        return AutoJudge(space=space, patches=patches, classifier=classifier, probes=probes.T)
 
 
 def _typical_length(X: Floats) -> float:
-    lengths = np.linalg.norm(X, axis=1)
-    return float(np.quantile(lengths, 0.7)) or float(lengths.max()) or 1.0
+    """The median length of the distinct rows: copies of a blank one must not set it."""
+    lengths = np.unique(np.linalg.norm(X, axis=1))
+    return float(lengths[len(lengths) // 2]) or 1.0
 
 
 def _reined_in(X: Floats) -> Floats:
@@ -72,37 +69,47 @@ def _reined_in(X: Floats) -> Floats:
 def _fit_space(X: Floats) -> Space:
     if X.shape[1] <= _MOST_AXES + 1:
         return Space(axes=None, usual_rest=0.0, radius=_typical_length(X))
-    axes = _principal_axes(X)
-    usual_rest = float(with_rest(X, X @ axes, 0.0)[:, -1].mean())
-    radius = _typical_length(with_rest(X, X @ axes, usual_rest))
+    axes = _principal_axes(X, _MOST_AXES)
+    projected = X @ axes
+    usual_rest = float(with_rest(X, projected, 0.0)[:, -1].mean())
+    radius = _typical_length(with_rest(X, projected, usual_rest))
     return Space(axes=axes, usual_rest=usual_rest, radius=radius)
 
 
-def _principal_axes(X: Floats) -> Floats:
-    n = X.shape[1]
-    return linalg.eigh(X.T @ X, subset_by_index=(n - _MOST_AXES, n - 1))[1]
+def _principal_axes(X: Floats, count: int) -> Floats:
+    """At most `count` columns, for rows that are centred already."""
+    n_rows, width = X.shape
+    if n_rows < width:
+        return np.asarray(linalg.svd(X, full_matrices=False)[2][:count].T)
+    return np.asarray(linalg.eigh(X.T @ X, subset_by_index=(max(width - count, 0), width - 1))[1])
 
 
-def _prototype_count(class_rows: int, all_rows: int) -> int:
-    return max(round(_MOST_PROTOTYPES * class_rows / all_rows), _FEWEST_PER_CLASS)
+def _fit_kernel(classes: list[Floats], random: np.random.RandomState) -> tuple[Floats, float]:
+    """Centres that cover every class, and a width that can tell the classes apart."""
+    share = _MOST_CENTRES / sum(map(len, classes))
+    covers = [
+        k_means(rows, max(round(share * len(rows)), _FEWEST_CENTRES_PER_CLASS), random)[0]
+        for rows in classes
+    ]
+    centres = np.vstack(covers)
+    if len(classes) == 1:
+        return centres, 1.0
+    owners = np.repeat(np.arange(len(classes)), [len(cover) for cover in covers])
+    distances = euclidean_distances(centres, squared=True)
+    to_rival = np.median(distances.min(axis=1, where=owners[:, None] != owners, initial=np.inf))
+    return centres, 1 / max(to_rival / _FALL_TO_RIVAL, 1 / _MOST_GAMMA)
 
 
-def _spacing(prototypes: list[Floats]) -> float:
-    """The typical squared distance from a prototype to the next of its class."""
-    gaps = [np.sort(squared_distances(own, own))[:, 1] for own in prototypes if len(own) > 1]
-    return max(float(np.median(np.concatenate(gaps))), 1e-9) if gaps else 1.0
-
-
-def _kernel_ridge(Z: Floats, y: Ints, n_classes: int, centres: Floats) -> KernelMachine:
-    """Regress the class indicators on every row, with a kernel at each centre only."""
-    gram = _RIDGE * np.exp(-_GAMMA * squared_distances(centres, centres))
-    moments = np.zeros((len(centres), n_classes))
+def _kernel_ridge(Z: Floats, targets: Floats, centres: Floats, gamma: float) -> KernelMachine:
+    """Regress the targets on every row, in memory that depends on the centres alone."""
+    gram = _ROUGHNESS_PENALTY * rbf_kernel(centres, gamma=gamma)
+    gram[np.diag_indices_from(gram)] += _WEIGHT_PENALTY
+    moments = np.zeros((len(gram), targets.shape[1]))
     for start in range(0, len(Z), _CHUNK_ROWS):
         rows = slice(start, start + _CHUNK_ROWS)
-        kernel = np.exp(-_GAMMA * squared_distances(Z[rows], centres))
-        gram += kernel.T @ kernel
-        moments += kernel.T @ (y[rows, None] == np.arange(n_classes))
-    # Small weights keep float32 rounding small, even where centres nearly coincide.
-    gram[np.diag_indices_from(gram)] += _JITTER
+        values = rbf_kernel(Z[rows], centres, gamma=gamma)
+        gram += values.T @ values
+        moments += values.T @ targets[rows]
     weights = linalg.cho_solve(linalg.cho_factor(gram, overwrite_a=True), moments)
-    return KernelMachine(centres=centres, gamma=_GAMMA, weights=weights, bias=np.zeros(n_classes))
+    bias = np.zeros(targets.shape[1])
+    return KernelMachine(centres=centres, gamma=gamma, weights=weights, bias=bias)

@@ -8,7 +8,7 @@ from streamreject.engine.part import Floats, Ints
 
 _MOST_PER_CLASS = 16
 _MOST_IN_ALL = 400  # bounds the model's size
-_ROWS_PER_PATCH = 8
+_ROWS_PER_PATCH = 16
 # A patch has fewer rows than its covariance needs, so it borrows this many from its class,
 # and a class borrows from all classes, which is all that a rare one has.
 _BORROWED_FROM_CLASS = 14
@@ -67,10 +67,3 @@ def k_means(rows: Floats, count: int, random: np.random.RandomState) -> tuple[Fl
         starts = np.cumsum(sizes) - sizes
         means = np.add.reduceat(rows[np.argsort(cluster, kind="stable")], starts) / sizes[:, None]
     return means, cluster
-
-
-def squared_distances(rows: Floats, points: Floats) -> Floats:
-    distances: Floats = rows @ (-2 * points.T)
-    distances += (rows**2).sum(axis=1)[:, None]
-    distances += (points**2).sum(axis=1)
-    return distances
