@@ -125,11 +125,12 @@ def calibration_from(
         max_strangeness = np.array(limits)[pool]
         native_loss = _supported_loss(promise.native_loss, scores > max_strangeness[best])
 
-    if promise.max_error is None:
-        min_confidence = judge.own_min_confidence(n_classes)
-    else:
-        native = evidence.strangeness <= max_strangeness[evidence.best]
-        min_confidence = np.full(n_classes, _min_confidence(evidence, native, promise.max_error))
+    min_confidence = judge.own_min_confidence(n_classes)
+    if promise.max_error is not None:
+        accepted = evidence.strangeness <= max_strangeness[evidence.best]
+        accepted &= evidence.confidence >= min_confidence[evidence.best]
+        safe = _min_confidence(evidence, accepted, promise.max_error)
+        min_confidence = np.maximum(min_confidence, safe)
 
     return Calibration(
         native_loss=native_loss,
@@ -195,7 +196,7 @@ def _supported_loss(asked: float, rejected: Bools) -> float:
     return asked
 
 
-def _min_confidence(evidence: Evidence, native: Bools, max_error: float) -> float:
+def _min_confidence(evidence: Evidence, accepted: Bools, max_error: float) -> float:
     if not evidence.held_out:
         raise StreamRejectError(
             "a max error needs held-out rows, and this model was fitted on all of its own: give a "
@@ -203,8 +204,8 @@ def _min_confidence(evidence: Evidence, native: Bools, max_error: float) -> floa
         )
     if (evidence.truth < 0).any():
         raise StreamRejectError("a max error needs labelled rows, and these have no labels")
-    wrong = evidence.best != evidence.truth
-    lowest = safe_confidence(evidence.confidence[native], wrong[native], max_error, len(native))
+    wrong = (evidence.best != evidence.truth)[accepted]
+    lowest = safe_confidence(evidence.confidence[accepted], wrong, max_error, len(accepted))
     return lowest - _margin(lowest)
 
 

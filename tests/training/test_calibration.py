@@ -155,7 +155,7 @@ def test_collected_rows_are_fitted_and_only_a_new_class_calibrates_on_them():
 
 def test_max_error_is_exceeded_in_at_most_one_split_in_twenty():
     X_test, y_test = blobs(6000, 1000, apart=3.0)
-    model = streamreject.train(*blobs(300, 1001, apart=3.0))
+    model = streamreject.train(*blobs(300, 1001, apart=3.0), "chow", reject_cost=1)
 
     def error(model):
         decisions = model.decide(X_test)
@@ -170,6 +170,13 @@ def test_max_error_is_exceeded_in_at_most_one_split_in_twenty():
     assert np.mean(errors) > 0.03  # the promise is not kept by rejecting all that is hard
 
 
+def test_max_error_only_adds_to_a_rules_own_rejections():
+    model = streamreject.train(*blobs(300, 0, apart=3.0), "chow", reject_cost=0.1)
+    X, y = blobs(1000, 1, apart=3.0)
+    lax = calibrate(model, X, y, max_error=0.3)
+    assert lax.decide(X).ambiguous.sum() == model.decide(X).ambiguous.sum() > 0
+
+
 def test_max_error_holds_rows_out_and_rejects_nothing_where_it_is_met_anyway():
     model = train(*blobs(1000, 0, apart=15.0), max_error=0.02)
     assert model.calibration.evidence.held_out
@@ -179,7 +186,7 @@ def test_max_error_holds_rows_out_and_rejects_nothing_where_it_is_met_anyway():
 
 def test_an_unsupportable_max_error_fails_before_fitting():
     stages = []
-    with pytest.raises(StreamRejectError, match="from 200 held-out rows.* about 2,995"):
+    with pytest.raises(StreamRejectError, match=r"from 200 held-out rows.* about 2,995"):
         train(*blobs(400, 0), max_error=0.001, progress=lambda *step: stages.append(step))
     assert not stages
 
@@ -205,7 +212,7 @@ def test_calibrate_keeps_what_is_not_given():
     looser = calibrate(model, native_loss=0.02)
     assert looser.judge is model.judge
     assert looser.info["promise"] == {"native_loss": 0.02, "max_error": 0.02, "per_class": True}
-    assert np.isinf(calibrate(looser, max_error=None).calibration.min_confidence).all()
+    assert calibrate(looser, max_error=None).calibration.max_error is None
 
 
 def test_max_error_needs_held_out_labelled_rows():
