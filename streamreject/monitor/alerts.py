@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamreject.monitor import trail
 from streamreject.monitor.detectors import BLOCK
 from streamreject.monitor.events import Alert, AlertKind
-from streamreject.monitor.records import FIRST_SOURCE, UNTRACKED, Ints, Names, Records
+from streamreject.monitor.records import FIRST_SOURCE, UNNAMED, UNTRACKED, Ints, Names, Records
 from streamreject.monitor.tally import NO_TIME
 from streamreject.monitor.trail import Involved, Trail
 from streamreject.monitor.watch import Rise, Watch
@@ -28,19 +28,6 @@ class Stream:
     """Records in the block that is filling."""
     flagged: int = 0
 
-    def blocks(self, indices: Ints, flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
-        """Take records; return the last index and the count of each block that they complete."""
-        first = BLOCK - self.seen - 1
-        self.seen = (self.seen + len(flags)) % BLOCK
-        totals = flags.cumsum()
-        blocks, counted = [], -self.flagged
-        ends = zip(indices[first::BLOCK].tolist(), totals[first::BLOCK].tolist(), strict=True)
-        for index, total in ends:
-            blocks.append((index, total - counted))
-            counted = total
-        self.flagged = int(totals[-1]) - counted
-        return blocks
-
 
 @dataclass
 class Incident:
@@ -51,6 +38,7 @@ class Incident:
 @dataclass
 class Alerts:
     kind: AlertKind
+    by_source: bool
     streams: dict[int, Stream] = field(default_factory=dict)
     incidents: dict[int, Incident] = field(default_factory=dict)
     trail: Trail = field(default_factory=Trail)
@@ -67,7 +55,7 @@ class Alerts:
         """`flags` marks the records that raise the rate, `watched` indexes those it is out of."""
         self.trail.extend(records, flags.nonzero()[0])
         alerts = []
-        for index, row, count in self._blocks(records, watched, flags):
+        for index, row, count in self._blocks(records, watched, flags, names):
             watch = self.streams[row].watch
             if not watch.add(count, ceiling):
                 continue
@@ -85,6 +73,15 @@ class Alerts:
             self._follow(row, records.start + len(flags), names)
         return alerts
 
+    def resolve_silent(self, heard: set[int], position: int, names: Names) -> list[Alert]:
+        """End the incidents of sources that have stopped sending, which could never recover."""
+        alerts = []
+        for row in sorted(self.incidents.keys() - heard - {WHOLE}):
+            self.streams[row].watch.close(0)
+            alerts.append(self._resolve(row, None, position, names))
+            alerts[-1]["time"], alerts[-1]["model"] = None, names.model
+        return alerts
+
     def release(self, row: int) -> None:
         """Free a source's row for another."""
         self.streams.pop(row, None)
@@ -92,26 +89,33 @@ class Alerts:
         rows[rows == row] = UNTRACKED
         for incident in self.incidents.values():  # or a long incident would collect every name
             sources = incident.involved.sources
-            for name, _ in sources.most_common()[100:]:
+            for name in sources.keys() - trail.largest(sources, 100).keys():
                 del sources[name]
 
     def _blocks(
-        self, records: Records, watched: Ints, flags: NDArray[np.bool_]
+        self, records: Records, watched: Ints, flags: NDArray[np.bool_], names: Names
     ) -> list[tuple[int, int, int]]:
         """The last index, row and count of each completed block, in the order of the stream."""
-        parts = [(WHOLE, watched)] if len(watched) else []
-        rows = records.row[watched]
-        sizes = np.bincount(rows).tolist()
-        if len(sizes) > FIRST_SOURCE:
-            by_row, start = watched[rows.astype(np.int16).argsort(kind="stable")], 0
-            for row, size in enumerate(sizes):
-                if size and row >= FIRST_SOURCE:
-                    parts.append((row, by_row[start : start + size]))
-                start += size
-        blocks = []
-        for row, indices in parts:
-            stream = self.streams.get(row) or self.streams.setdefault(row, Stream())
-            blocks += [(index, row, n) for index, n in stream.blocks(indices, flags[indices])]
+        sizes = [(WHOLE, len(watched))]
+        if self.by_source and len(names.sources) > FIRST_SOURCE:
+            rows = records.row[watched].astype(np.int16)  # which sort in linear time
+            watched = np.concatenate([watched, watched[rows.argsort(kind="stable")]])
+            sizes += enumerate(np.bincount(rows).tolist())
+        # `watched` now lists each stream's records in turn, so one running total serves them all.
+        totals = np.zeros(len(watched) + 1, np.int64)
+        flags[watched].cumsum(out=totals[1:])
+        blocks, stop = [], 0
+        for row, size in sizes:
+            start, stop = stop, stop + size
+            if size and row not in (UNNAMED, UNTRACKED):
+                stream = self.streams.get(row) or self.streams.setdefault(row, Stream())
+                counted = totals.item(start) - stream.flagged
+                for end in range(start + BLOCK - stream.seen, stop + 1, BLOCK):
+                    count = totals.item(end) - counted
+                    blocks.append((watched.item(end - 1), row, count))
+                    counted += count
+                stream.seen = (stream.seen + size) % BLOCK
+                stream.flagged = totals.item(stop) - counted
         return sorted(blocks)
 
     def _fire(self, row: int, rise: Rise, position: int, names: Names) -> Alert | None:
@@ -155,11 +159,13 @@ class Alerts:
             return _explains(list(self.incidents), rise, entries)
         if WHOLE not in self.incidents:
             return False
+        firing = self.incidents[WHOLE].firing
         positions = entries[:, trail.POSITION].tolist() or [0]
         # An onset is only as exact as the time that it took to see the rise.
-        delay = positions[0] - self.incidents[WHOLE].firing["position"]
+        delay = positions[0] - firing["position"]
         began_with_it = delay <= positions[-1] - positions[0]
-        return began_with_it or rise.now < 2 * self.streams[WHOLE].watch.latest_rate(40)
+        overall = max(self.streams[WHOLE].watch.latest_rate(100), firing["rate_now"] or 0)
+        return began_with_it or rise.now < 2 * overall
 
     def _is_one_sources(self, rise: Rise, entries: Ints) -> bool:
         """Whether a rise of the whole stream is better left to the watch on one small source."""
@@ -170,14 +176,15 @@ class Alerts:
             and _explains([row], rise, entries)
         )
 
-    def _resolve(self, row: int, rate: float, position: int, names: Names) -> Alert:
+    def _resolve(self, row: int, rate: float | None, position: int, names: Names) -> Alert:
         self._follow(row, position, names)
         incident = self.incidents.pop(row)
         for other, stream in self.streams.items():
             if WHOLE in (row, other):
                 stream.watch.start_afresh()
         alert, involved = incident.firing, incident.involved
-        alert["state"], alert["position"], alert["rate_now"] = "resolved", position, round(rate, 6)
+        alert["state"], alert["position"] = "resolved", position
+        alert["rate_now"] = rate and round(rate, 6)
         alert["sources"] = trail.largest(involved.sources)
         alert["classes"] = trail.largest(involved.classes)
         alert["ranges"] = involved.ranges()

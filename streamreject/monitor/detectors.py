@@ -13,7 +13,7 @@ detector takes every bad line of a page for a change."""
 _SCALE = 10  # so that ADWIN's bound rests on the variance of the counts, not on their range
 
 _NAMED: dict[str, tuple[str, dict[str, Any]]] = {
-    "adwin": ("ADWIN", {"delta": 1e-5, "clock": 1}),
+    "adwin": ("ADWIN", {"delta": 1e-3, "clock": 1}),
     "page-hinkley": (
         "PageHinkley",
         {"mode": "up", "delta": 10, "threshold": 500, "min_instances": 10},

@@ -5,6 +5,7 @@ from functools import reduce
 from statistics import median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreject.monitor import counts
 from streamreject.monitor.events import Window
@@ -88,7 +89,7 @@ class EventClock:
             return [window]
         return panes.drain(position, names)
 
-    def _witnesses(self, records: Records, times: Ints) -> "np.typing.NDArray[np.bool_]":
+    def _witnesses(self, records: Records, times: Ints) -> NDArray[np.bool_]:
         """Which records begin a message that has a time."""
         message = np.empty((3, len(times) + 1), np.int64)
         message[:, 0], message[:, 1:] = (
@@ -97,9 +98,10 @@ class EventClock:
         )
         place, offset, time = message[:, -1].tolist()
         self.last_message = place, offset, time
-        return (message[:, 1:] != message[:, :-1]).any(0) & (times != NEVER)
+        begins: NDArray[np.bool_] = (message[:, 1:] != message[:, :-1]).any(0)
+        return begins & (times != NEVER)
 
-    def _clocks(self, times: Ints, witness: "np.typing.NDArray[np.bool_]") -> Ints:
+    def _clocks(self, times: Ints, witness: NDArray[np.bool_]) -> Ints:
         """The clock before each record, and after the last."""
         seen = np.concatenate([self.recent[1:], times[witness]])
         n = len(seen) - WITNESSES + 1

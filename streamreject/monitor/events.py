@@ -83,7 +83,8 @@ class Alert(TypedDict):
     onset_time: int | None
     rate_before: float | None
     """None if the rate was high from the start."""
-    rate_now: float
+    rate_now: float | None
+    """None if the incident ended because its source fell silent."""
     ceiling: float
     model: str
     sources: dict[str, int]

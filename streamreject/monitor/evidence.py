@@ -19,7 +19,7 @@ PAGE = 5
 MIN_DISPERSION = 1.5
 _SHORTEST_RISE = PAGE + 3
 _SHORTEST_BASELINE = 10
-_SHORTEST_CALM = 15
+_SHORTEST_CALM = 15, 70  # for independent records, and at most for those in runs
 _BAD_PAGE = 100  # flagged records beyond the usual, in a page
 _PRIOR_DISPERSION, _PRIOR_WEIGHT = 10, 100  # until about 20 records are flagged, assume runs
 
@@ -43,34 +43,39 @@ def notably_above(usual: float | Floats) -> Floats:
     return np.maximum(1.5 * usual, usual + 0.005)
 
 
-def rise(counts: Ints, earliest: int, floor: float) -> Stretch:
-    """The stretch most clearly above the blocks before it, and above `floor`."""
+def rise(counts: Ints, earliest: int) -> Stretch:
+    """The stretch most clearly above the blocks before it."""
     starts, flagged, records = _endings(counts, max(earliest, _SHORTEST_BASELINE))
     if not len(starts):
         return NOTHING
     flagged_before, records_before = counts.cumsum()[starts - 1], starts * BLOCK
     worst = np.maximum.accumulate(_page_sums(counts))[starts - PAGE]
     bad = worst - flagged_before / starts * PAGE >= _BAD_PAGE
-    flagged_before, records_before = (
-        flagged_before - bad * worst,
-        records_before - bad * PAGE * BLOCK,
-    )
-    now, before = flagged / records, flagged_before / records_before
-    pooled = (flagged + flagged_before) / (records + records_before)
-    ratios = records * _divergence(now, pooled) + records_before * _divergence(before, pooled)
-    return _best(counts, starts, ratios * (now >= np.maximum(notably_above(before), floor)))
+    records_before = records_before - bad * PAGE * BLOCK
+    before, now = (flagged_before - bad * worst) / records_before, flagged / records
+    up = (now >= notably_above(before)).nonzero()
+    ratios = _two_rates(before[up], records_before[up], now[up], records[up])
+    return _best(counts, starts[up], ratios)
+
+
+def contrast(before: Ints, since: Ints) -> float:
+    """The evidence that two stretches differ, with every block of them counted."""
+    ratio = _two_rates(rate(before), len(before) * BLOCK, rate(since), len(since) * BLOCK)
+    return float(ratio) / dispersion(before, since)
 
 
 def above(counts: Ints, earliest: int, limit: float) -> Stretch:
     """The stretch most clearly above a fixed rate."""
     starts, flagged, records = _endings(counts, earliest)
     now = flagged / records
-    return _best(counts, starts, records * _divergence(now, limit) * (now > limit))
+    up = (now > limit).nonzero()
+    return _best(counts, starts[up], records[up] * _divergence(now[up], limit))
 
 
 def below(counts: Ints, limit: float, baseline: Ints) -> Stretch:
     """The stretch most clearly below a fixed rate."""
-    starts = np.arange(len(counts) - _SHORTEST_CALM + 1)
+    shortest = int(np.clip(8 * dispersion(baseline, counts), *_SHORTEST_CALM))
+    starts = np.arange(len(counts) - shortest + 1)
     records = (len(counts) - starts) * BLOCK
     now = counts[::-1].cumsum()[::-1][starts] / records
     ratios = records * _divergence(now, limit) * (now < limit)
@@ -90,9 +95,14 @@ def onset(counts: Ints, start: int, usual: float) -> int:
 
 
 def without_bad_page(counts: Ints) -> Ints:
-    if len(counts) > PAGE and _page_sums(counts).max() - counts.mean() * PAGE >= _BAD_PAGE:
-        return _without_worst_page(counts)
-    return counts
+    """Drop the worst page only if it is far worse than chance makes any."""
+    if len(counts) <= PAGE:
+        return counts
+    pages = _page_sums(counts)
+    start = int(pages.argmax())
+    if pages[start] - rate(counts) * PAGE * BLOCK < _BAD_PAGE:
+        return counts
+    return np.concatenate([counts[:start], counts[start + PAGE :]])
 
 
 def dispersion(*parts: Ints) -> float:
@@ -122,23 +132,26 @@ def _endings(counts: Ints, earliest: int) -> tuple[Ints, Ints, Ints]:
 
 
 def _best(counts: Ints, starts: Ints, ratios: Floats) -> Stretch:
-    if not ratios.any():
+    if not len(starts):
         return NOTHING
     start = int(starts[ratios.argmax()])
     return Stretch(start, float(ratios.max()) / dispersion(counts[:start], counts[start:]))
 
 
 def _page_sums(counts: Ints) -> Ints:
-    return np.convolve(counts, np.ones(PAGE, np.int64), "valid")
+    totals = counts.cumsum()
+    sums = totals[PAGE - 1 :].copy()
+    sums[1:] -= totals[:-PAGE]
+    return sums
 
 
-def _without_worst_page(counts: Ints) -> Ints:
-    start = int(_page_sums(counts).argmax())
-    return np.concatenate([counts[:start], counts[start + PAGE :]])
+def _two_rates(a: float | Floats, n_a: int | Ints, b: float | Floats, n_b: int | Ints) -> Floats:
+    pooled = (a * n_a + b * n_b) / (n_a + n_b)
+    return n_a * _divergence(a, pooled) + n_b * _divergence(b, pooled)
 
 
-def _divergence(seen: Floats, assumed: float | Floats) -> Floats:
+def _divergence(seen: float | Floats, assumed: float | Floats) -> Floats:
     """The log likelihood ratio, per record, of the rate seen against the one assumed."""
-    p, q = seen.clip(1e-9, 1 - 1e-9), np.clip(assumed, 1e-9, 1 - 1e-9)
+    p, q = seen * (1 - 2e-9) + 1e-9, assumed * (1 - 2e-9) + 1e-9  # neither 0 nor 1
     result: Floats = p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
     return result

@@ -41,8 +41,12 @@ class Monitor:
         self._position += len(tally)
         self._idle_since = None
         # Small tallies are gathered, since a fold costs about as much for one record as for fifty.
-        done, shape = self._state.position, self._state.panes.shape
-        window_due = shape.by_time or self._position // shape.slide > done // shape.slide
+        done, panes = self._state.position, self._state.panes
+        by_time, _, slide, lateness = panes.shape
+        if by_time:
+            window_due = (int(tally.time.max()) - lateness) // slide > panes.edge
+        else:
+            window_due = self._position // slide > done // slide
         if window_due or self._position - done >= BLOCK:
             events += self._catch_up()
         return events
@@ -100,6 +104,8 @@ class Monitor:
             state.position += len(part)
             done += len(part)
             if state.position % _SWEEP == 0:
+                heard = {row for row, records in state.traffic.items() if records}
+                events += state.foreign.resolve_silent(heard, state.position, state.names)
                 self._release_quiet_sources()
         return events
 
@@ -131,10 +137,7 @@ class Monitor:
         """At the cap, make room: sources come and go, and one-off names must not hold the rows."""
         state = self._state
         if state.names.is_full(self.settings.max_sources):
-            needed = state.panes.rows_in_use() | {
-                *state.foreign.incidents,
-                *state.invalid.incidents,
-            }
+            needed = state.panes.rows_in_use() | state.foreign.incidents.keys()
             for row in range(FIRST_SOURCE, len(state.names.sources)):
                 tracked = state.names.sources[row] is not None
                 if tracked and state.traffic[row] < BLOCK and row not in needed:

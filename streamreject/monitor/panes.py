@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import cast
 
+import numpy as np
+
 from streamreject.monitor import counts
 from streamreject.monitor.events import Window
 from streamreject.monitor.records import FIRST_SOURCE, UNTRACKED, Ints, Names, Records
@@ -49,7 +51,7 @@ class Panes:
         return windows
 
     def rows_in_use(self) -> set[int]:
-        return {row for table in self.tables.values() for row in table.any(1).nonzero()[0].tolist()}
+        return {row for table in self.tables.values() for row in _rows(table).tolist()}
 
     def window(self, table: Ints, end: int, position: int, names: Names, partial: bool) -> Window:
         by_time, size, slide, _ = self.shape
@@ -68,7 +70,7 @@ class Panes:
             "model": names.model,
         }
         window = cast(Window, heading | overall | {"sources": {}})
-        rows = table[UNTRACKED:].any(1).nonzero()[0] + UNTRACKED
+        rows = _rows(table[UNTRACKED:]) + UNTRACKED
         for row, cells in zip(rows.tolist(), table[rows].tolist(), strict=True):
             figures = counts.figures(cells, names.classes, by_time)
             if row >= FIRST_SOURCE:
@@ -89,6 +91,10 @@ class Panes:
             inside = [table for pane, table in self.tables.items() if end - reach <= pane < end]
             windows.append(self.window(counts.total(inside), end, position, names, unfinished))
         return windows
+
+
+def _rows(table: Ints) -> Ints:
+    return np.flatnonzero(table.any(1))
 
 
 def fold_by_count(panes: Panes, records: Records, names: Names) -> list[Window]:

@@ -24,8 +24,8 @@ _HEADER = b"streamreject monitor state "
 class State:
     panes: Panes
     clock: EventClock = field(default_factory=EventClock)
-    foreign: Alerts = field(default_factory=lambda: Alerts("foreign_rise"))
-    invalid: Alerts = field(default_factory=lambda: Alerts("invalid_rise"))
+    foreign: Alerts = field(default_factory=lambda: Alerts("foreign_rise", by_source=True))
+    invalid: Alerts = field(default_factory=lambda: Alerts("invalid_rise", by_source=False))
     names: Names = field(default_factory=Names)
     position: int = 0
     native_loss: float = 0.0

@@ -65,6 +65,6 @@ class Tally:
                 raise ValueError(f"its format version {version} is newer; upgrade streamreject")
             for name in ("classes", "sources", "places"):
                 header[name] = tuple(header[name])
-            return cls(**header, **arrays)
+            return cls(**header | arrays)
         except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
             raise StreamRejectError(f"not a readable tally: {error}") from error

@@ -10,7 +10,6 @@ from streamreject.monitor.records import Ints, Names, Records
 from streamreject.monitor.stored import Table
 
 KEPT = 4096
-_NAMED = 5
 POSITION, TIME, ROW, NEAREST, PLACE, OFFSET = range(6)
 
 
@@ -50,12 +49,13 @@ class Involved:
         self.until = until
         if not len(entries):
             return
-        for row, n in Counter(entries[:, ROW].tolist()).items():
-            if (source := names.sources[row]) is not None:
+        for source, n in zip(names.sources, np.bincount(entries[:, ROW]).tolist(), strict=False):
+            if n and source is not None:
                 self.sources[source] += n
-        for nearest, n in Counter(entries[:, NEAREST].tolist()).items():
-            if nearest >= 0:
-                self.classes[names.classes[nearest]] += n
+        by_class = np.bincount(entries[:, NEAREST] + 1)[1:].tolist()  # invalid records have -1
+        for label, n in zip(names.classes, by_class, strict=False):
+            if n:
+                self.classes[label] += n
         for place in set(entries[:, PLACE].tolist()):
             offsets = entries[entries[:, PLACE] == place, OFFSET]
             ends = (
@@ -72,8 +72,8 @@ class Involved:
         ]
 
 
-def largest(counts: Counter[str]) -> dict[str, int]:
-    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_NAMED])
+def largest(counts: Counter[str], n: int = 5) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:n])
 
 
 def _of_source(entries: Ints, row: int | None) -> Ints:

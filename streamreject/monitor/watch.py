@@ -13,13 +13,13 @@ from streamreject.monitor.stored import Octets
 
 HISTORY = 1000
 """Blocks remembered."""
-# Evidence needed. A rise must also convince the detector, which sets the rate of false alarms.
-_TO_RISE, _TO_PASS_CEILING, _TO_RESOLVE = 7.0, 7.0, 6.0
+# The evidence needed. Each further unit divides the false alarms by about three.
+_TO_RISE, _TO_PASS_CEILING = 7.0, 7.0  # without the worst page
+_TO_ASK_DETECTOR, _TO_RESOLVE = 13.5, 6.0  # with every block
 # Weighing the evidence costs about as much as a thousand blocks, so a running sum of the excess
 # says when it is worth it. Both figures are multiples of the dispersion.
 _EXCESS_TO_LOOK, _EXCESS_AFTER_LOOK = 6.0, 4.5
-_MOST_DISPERSION = 10.0
-_BLOCKS_TO_LOOK = 200
+_BLOCKS_TO_LOOK = 500  # and now and then in any case
 
 
 class Rise(NamedTuple):
@@ -65,10 +65,11 @@ class Watch:
             self.flagged -= history[0]
             del history[0]
         if self.normal_below is None:
-            # Halfway to the smallest rise that could fire.
             usual = (self.flagged - self.bad_page) / len(history)
-            limit = min(1.25 * usual + 0.0025 * BLOCK, ceiling * BLOCK)
-            excess = self.excess + count - max(limit, self.floor * BLOCK)
+            limit = 1.25 * usual / BLOCK + 0.0025  # halfway to the smallest rise that fires
+            if self.floor or limit > ceiling:
+                limit = max(ceiling, self.floor)
+            excess = self.excess + count - limit * BLOCK
         else:
             excess = self.excess + min(self.normal_below, ceiling) * BLOCK - count
         self.excess = excess if excess > 0 else 0.0
@@ -79,17 +80,18 @@ class Watch:
     def risen(self, ceiling: float, detector: Any) -> Rise | None:
         counts = self._look()
         earliest, limit = max(len(counts) - self.fresh, 0), max(ceiling, self.floor)
-        rise = evidence.rise(counts, earliest, self.floor)
-        if evidence.above(counts, earliest, limit).evidence >= _TO_PASS_CEILING or (
+        rise = evidence.NOTHING if self.floor else evidence.rise(counts, earliest)
+        high = evidence.above(counts, earliest, limit)
+        if high.evidence >= _TO_PASS_CEILING or (
             self.fresh >= HISTORY and evidence.rate(evidence.without_bad_page(counts)) > limit
         ):
             # A creep passes the ceiling long after it began.
-            clear = rise.evidence >= _TO_RISE
-            start = rise.start if clear else evidence.above(counts, earliest, limit).start
+            start = rise.start if rise.evidence >= _TO_RISE else high.start
             return self._rise("ceiling", counts, start, ceiling)
         if rise.evidence >= _TO_RISE:
             before, since = map(evidence.without_bad_page, np.split(counts, [rise.start]))
-            if sees_change(detector, before.tolist(), since.tolist()):
+            clear = evidence.contrast(before, since) >= _TO_ASK_DETECTOR
+            if clear and sees_change(detector, before.tolist(), since.tolist()):
                 return self._rise("detector", counts, rise.start, ceiling)
         return None
 
@@ -98,16 +100,22 @@ class Watch:
         counts = self._look()
         limit = min(self.normal_below or 1.0, ceiling)
         calm = evidence.below(counts, limit, _counts(self.baseline))
-        if calm.evidence < _TO_RESOLVE:
-            return None
-        self._remember(self.baseline + self.history[calm.start :])
-        self.baseline, self.normal_below = bytearray(), None
-        self.start_afresh()
-        return evidence.rate(counts[calm.start :])
+        if calm.evidence >= _TO_RESOLVE:
+            counts = counts[calm.start :]
+        elif not (len(counts) == HISTORY and evidence.rate(counts) < limit < ceiling):
+            return None  # otherwise all that is remembered is calm, if only just
+        self.close(len(counts))
+        return evidence.rate(counts)
 
     def open(self, rise: Rise) -> None:
         self.baseline, self.normal_below = self.history[: -rise.blocks], rise.normal_below
         self._remember(self.history[-rise.blocks :])
+
+    def close(self, calm: int) -> None:
+        """Forget the incident, but for its `calm` latest blocks."""
+        self._remember(self.baseline + self.history[len(self.history) - calm :])
+        self.baseline, self.normal_below = bytearray(), None
+        self.start_afresh()
 
     def tolerate(self, rise: Rise) -> None:
         """Leave a rise to another incident, and watch for one on top of it."""
@@ -129,10 +137,14 @@ class Watch:
 
     def _look(self) -> Ints:
         counts = _counts(self.history)
-        self.bad_page = self.flagged - float(evidence.without_bad_page(counts).mean()) * len(counts)
-        # A step in the history inflates the dispersion, and must not put off the next look.
-        highest = _MOST_DISPERSION if self.normal_below is None else evidence.MIN_DISPERSION
-        self.dispersion = min(evidence.dispersion(counts), highest)
+        usual = evidence.rate(evidence.without_bad_page(counts)) * BLOCK
+        self.bad_page = self.flagged - usual * len(counts)
+        self.dispersion = evidence.MIN_DISPERSION
+        if self.normal_below is None:
+            # A step in the history inflates the dispersion, and must not put off the next look.
+            # Where flags are rare, each says more.
+            most = min(evidence.MIN_DISPERSION + 4 * usual, 10.0)
+            self.dispersion = min(evidence.dispersion(counts), most)
         self.excess = min(self.excess, _EXCESS_AFTER_LOOK * self.dispersion)
         self.since_look = 0
         return counts
@@ -153,7 +165,7 @@ class Watch:
             # A short baseline may have been lucky, and the incident would then never end.
             records = len(earlier) * BLOCK
             doubt = math.sqrt(evidence.dispersion(earlier) * (before + 1 / records) / records)
-            near = max(float(evidence.notably_above(before)), min(now / 10, 0.02))
+            near = max(float(evidence.notably_above(before)), before + min(now / 10, 0.03))
             normal_below = min(near, (before + now) / 2) + 2 * doubt
         return Rise(trigger, len(counts) - start, int(counts[start:].sum()), before, normal_below)
 

@@ -59,7 +59,7 @@ def send(source: Iterator[Batch], target: str, connection: Connection) -> int:
     """Write the messages themselves, and return how many there were."""
     first = list(islice(source, 1))  # a bad recording must fail before the target is emptied
     sent = line = 0
-    with closing(open_sink(target, connection)) as sink:
+    with closing(open_sink(target, connection, verbatim=True)) as sink:
         for batch in chain(first, source):
             if batch.places is None and not is_url(target):
                 sink.write(_on_their_lines(batch, line))
