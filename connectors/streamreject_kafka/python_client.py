@@ -129,6 +129,8 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
         # kafka-python keeps its position in a partition that comes back to it, although another
         # member may have read on in between. Forgetting it makes the committed offset count.
         self._consumer._subscription.assign_from_subscribed([])
+        # And if new partitions set off the rebalance, it would forget to see it through.
+        self._consumer._coordinator.request_rejoin()
         self._assignment += 1
 
     def on_partitions_assigned(self, assigned: object) -> None:

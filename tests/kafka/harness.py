@@ -1,0 +1,194 @@
+"""Topics, workers and an audit, for the tests and the soak.
+
+Reading and writing use confluent-kafka directly, and so share no code with the connector.
+"""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from collections import Counter
+from contextlib import closing, suppress
+from pathlib import Path
+
+import confluent_kafka as kafka
+from confluent_kafka.admin import AdminClient, NewTopic
+
+CLIENTS = ("kafka-python", "confluent")
+PATIENCE = 240  # seconds; reached only by a test that is failing
+ROOT = Path(__file__).parents[2]
+QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
+
+
+def wait_until(condition, what, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.1)
+    return result
+
+
+def records(X, count, start=0):
+    """Messages with the ids start, start + 1, ..., that go round the rows of X."""
+    rows = [json.dumps(row, separators=(",", ":")).encode() for row in X[:count].tolist()]
+    ids = range(start, start + count)
+    return (b'{"id":%d,"features":%s}' % (id, rows[id % len(rows)]) for id in ids)
+
+
+class Topics:
+    """A fresh input topic, and the names of what a run makes from it."""
+
+    def __init__(self, broker, partitions=3, config=None):
+        self.broker, self.partitions = broker, partitions
+        self.prefix = f"t{uuid.uuid4().hex[:8]}"
+        self.input, self.output = f"{self.prefix}.in", f"{self.prefix}.out"
+        self.group = f"streamreject.{self.input}.to.{self.output}"
+        self._config = {"bootstrap.servers": broker.address} | QUIET
+        self.admin = AdminClient(self._config)
+        self._producer = self.producer()
+        self.create(self.input, partitions, config)
+
+    def create(self, topic, partitions=1, config=None):
+        wanted = NewTopic(topic, partitions, config=config or {})
+        self.admin.create_topics([wanted])[topic].result()
+        wait_until(lambda: self._partitions_of(topic), f"{topic} exists")
+
+    def run_arguments(self, model_path, client, *more, listener="PLAINTEXT"):
+        source, output = (self.broker.url(topic, listener) for topic in (self.input, self.output))
+        return ["run", model_path, source, "-o", output, "--client", client, *more]
+
+    def producer(self, **config):
+        settings = {name.replace("_", "."): value for name, value in config.items()}
+        return kafka.Producer(self._config | {"enable.idempotence": True} | settings)
+
+    def feed(self, values, producer=None, **fields):
+        """Write the values to the input's partitions in turn, and wait for the broker."""
+        producer, errors = producer or self._producer, []
+        for index, value in enumerate(values):
+            producer.produce(
+                self.input,
+                value,
+                on_delivery=lambda error, _: error and errors.append(error),
+                **{"partition": index % self.partitions} | fields,
+            )
+            if index % 20_000 == 19_999:
+                producer.flush()
+        assert producer.flush(PATIENCE) == 0
+        assert not errors, errors[0]
+
+    def messages(self, suffix="", topic=None):
+        """Every committed message of the output topic, one named after it, or another."""
+        topic = topic or self.output + suffix
+        reading = {"group.id": "audit", "enable.partition.eof": True, "enable.auto.commit": False}
+        reading |= {"isolation.level": "read_committed", "fetch.wait.max.ms": 10}
+        reading |= {"fetch.queue.backoff.ms": 10}
+        with closing(kafka.Consumer(self._config | reading)) as consumer:
+            unread = set(self._partitions_of(topic))
+            consumer.assign(
+                [kafka.TopicPartition(topic, p, kafka.OFFSET_BEGINNING) for p in unread]
+            )
+            while unread:
+                message = consumer.poll(PATIENCE)
+                if not message.error():
+                    yield message
+                else:
+                    assert message.error().code() == kafka.KafkaError._PARTITION_EOF
+                    unread.discard(message.partition())
+
+    def read(self, suffix=""):
+        return [json.loads(message.value()) for message in self.messages(suffix)]
+
+    def events(self, kind):
+        return [event for event in self.read(".metrics") if event["type"] == kind]
+
+    def committed(self, group=None):
+        """The sum of the group's offsets: the messages done, where the input has no gaps."""
+        wanted = kafka.ConsumerGroupTopicPartitions(group or self.group)
+        [answer] = self.admin.list_consumer_group_offsets([wanted]).values()
+        with suppress(kafka.KafkaException):  # a broker that has just started is not ready to say
+            return sum(max(0, where.offset) for where in answer.result().topic_partitions)
+        return 0
+
+    def wait_for(self, count):
+        wait_until(lambda: self.committed() >= count, f"{count} messages are committed")
+
+    def members(self):
+        """How many workers share the input, once they have agreed on it."""
+        [answer] = self.admin.describe_consumer_groups([self.group]).values()
+        with suppress(kafka.KafkaException):
+            if answer.result().state == kafka.ConsumerGroupState.STABLE:
+                return len(answer.result().members)
+        return 0
+
+    def audit(self, count):
+        """What is wrong with the outputs of `records(X, count)`. Empty if each came once."""
+        seen, statuses, last, disorder = Counter(), Counter(), {}, 0
+        for message in self.messages():
+            outcome = json.loads(message.value())
+            seen[outcome["id"]] += 1
+            statuses[outcome.get("reason", outcome["status"])] += 1
+            disorder += outcome["id"] < last.get(message.partition(), -1)
+            last[message.partition()] = outcome["id"]
+        windows = self.events("window")
+        problems = {
+            "lost": sum(id not in seen for id in range(count)),
+            "repeated": seen.total() - len(seen),
+            "out of order": disorder,
+            "rejected topic is off by": sum(1 for _ in self.messages(".rejected"))
+            - (statuses["foreign"] + statuses["ambiguous"]),
+            "windows' count is off by": sum(window["count"] for window in windows) - seen.total(),
+        }
+        for name in ("accepted", "foreign", "ambiguous", "invalid"):
+            total = sum(window[name] for window in windows)
+            problems[f"windows' {name} is off by"] = total - statuses[name]
+        return {name: amount for name, amount in problems.items() if amount}
+
+    def delete(self):
+        names = [name for name in self.admin.list_topics().topics if name.startswith(self.prefix)]
+        for done in self.admin.delete_topics(names).values():
+            done.result()
+
+    def _partitions_of(self, topic):
+        return list(self.admin.list_topics(topic, PATIENCE).topics[topic].partitions)
+
+
+class Worker:
+    """`streamreject run` in a process of its own, with the faults of saboteur.py if asked."""
+
+    def __init__(self, arguments, folder, faults=()):
+        self._log = Path(folder, f"worker-{uuid.uuid4().hex[:8]}.log")
+        program = ["tests.kafka.saboteur", ",".join(faults)] if faults else ["streamreject"]
+        with self._log.open("wb") as log:
+            command = [sys.executable, "-m", *program, *map(str, arguments)]
+            self.process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_for_log(self, text):
+        def has_logged():
+            running = self.process.poll() is None
+            assert running or text in self.log, self.log
+            return text in self.log
+
+        wait_until(has_logged, f"the worker logs {text!r}")
+
+    def wait(self):
+        return self.process.wait(PATIENCE)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.wait() == 0, self.log
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def wake(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

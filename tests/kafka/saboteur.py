@@ -1,0 +1,50 @@
+"""`python -m tests.kafka.saboteur FAULT[,FAULT] run ...`: a worker with faults put in on purpose.
+
+commit-first      commits the offsets before it writes the outcomes: the bug that audits must catch
+die-mid-write     is killed while it writes its first batch
+freeze-mid-write  stops itself with its first batch written, but not committed
+"""
+
+import signal
+import sys
+
+from streamreject.cli.app import main
+from streamreject_kafka.link import Link
+from streamreject_kafka.writer import Writer
+
+
+def commit_first():
+    commit = Link.commit
+
+    def offsets_then_outputs(link, fetched, outputs):
+        if "output" in outputs:
+            commit(link, fetched, {})
+        commit(link, fetched, outputs)
+
+    Link.commit = offsets_then_outputs
+
+
+def interrupt_first_write(number):
+    send = Writer.send
+
+    def send_then_signal(writer, outputs, *options):
+        send(writer, outputs, *options)
+        if any(topic.endswith(".out") for topic, _ in outputs):
+            Writer.send = send
+            writer.producer.flush()
+            print("interrupted mid-write", file=sys.stderr, flush=True)
+            signal.raise_signal(number)
+
+    Writer.send = send_then_signal
+
+
+FAULTS = {
+    "commit-first": commit_first,
+    "die-mid-write": lambda: interrupt_first_write(signal.SIGKILL),
+    "freeze-mid-write": lambda: interrupt_first_write(signal.SIGSTOP),
+}
+
+if __name__ == "__main__":
+    for fault in sys.argv.pop(1).split(","):
+        FAULTS[fault]()
+    main()
