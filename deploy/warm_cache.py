@@ -8,9 +8,14 @@ from sklearn.datasets import make_blobs
 import streamreject
 
 X, y = make_blobs(n_samples=400, n_features=8, centers=4, random_state=0)
+models = [
+    streamreject.train(X, y),
+    streamreject.train(X, y, "local"),
+    streamreject.train(X, y, "local", base="forest"),
+]
 with tempfile.TemporaryDirectory() as folder:
     path = Path(folder, "model.srm")
-    for settings in ({}, {"architecture": "local"}, {"architecture": "local", "base": "forest"}):
+    for model in models:
         # Numba compiles for each layout of array, so score as a worker does: from the file.
-        streamreject.train(X, y, **settings).save(path)
+        model.save(path)
         list(streamreject.process(streamreject.load(path), X.tolist()))
