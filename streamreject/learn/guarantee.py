@@ -2,7 +2,7 @@
 
 Thresholds are tried from strict to lenient, each by an exact binomial test on held-out rows.
 A test that passes hands its significance on to the next, and one that fails loses it, so the
-chance of any false pass stays within 5% however many are tried.
+chance of any false pass does not grow with the number tried.
 """
 
 import math
@@ -15,7 +15,8 @@ from scipy.special import bdtr
 from streamreject.engine.part import Bools, Floats
 from streamreject.errors import StreamRejectError
 
-RISK = 0.05
+# The promise is 5%. The rest is a margin, since real glyphs are not quite independent.
+_RISK = 0.03
 _STEPS = 200
 # The significance enters in parts, at these shares of the rows, so that one mislabelled row
 # among the surest does not end the whole sequence.
@@ -25,7 +26,7 @@ _MOST_GROWTH = 1000
 
 def fewest_rows(max_error: float) -> int:
     """How many accepted rows, all of them right, it takes to promise `max_error`."""
-    return math.ceil(math.log(RISK) / math.log1p(-max_error))
+    return math.ceil(math.log(_RISK) / math.log1p(-max_error))
 
 
 def safe_confidence(confidence: Floats, wrong: Bools, max_error: float, n_rows: int) -> float:
@@ -67,7 +68,7 @@ def _last_pass(counts: NDArray[Any], errors: NDArray[Any], max_error: float) -> 
     p_values = bdtr(errors.clip(max=counts), counts, max_error)
     best_possible = bdtr(0, counts, max_error)
     entries = np.searchsorted(counts, np.multiply(_ENTRIES, counts[-1]))
-    fresh = np.bincount(entries, minlength=len(counts)) * RISK / len(_ENTRIES)
+    fresh = np.bincount(entries, minlength=len(counts)) * _RISK / len(_ENTRIES)
     significance, passed = 0.0, None
     for step, p_value in enumerate(p_values):
         significance += fresh[step]

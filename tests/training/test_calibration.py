@@ -154,7 +154,7 @@ def test_collected_rows_are_fitted_and_only_a_new_class_calibrates_on_them():
 
 
 def test_max_error_is_exceeded_in_at_most_one_split_in_twenty():
-    X_test, y_test = blobs(6000, 1000, apart=3.0)
+    X_test, y_test = blobs(20_000, 1000, apart=3.0)
     model = streamreject.train(*blobs(300, 1001, apart=3.0), "chow", reject_cost=1)
 
     def error(model):
@@ -186,7 +186,7 @@ def test_max_error_holds_rows_out_and_rejects_nothing_where_it_is_met_anyway():
 
 def test_an_unsupportable_max_error_fails_before_fitting():
     stages = []
-    with pytest.raises(StreamRejectError, match=r"from 200 held-out rows.* about 2,995"):
+    with pytest.raises(StreamRejectError, match=r"from 200 held-out rows.* about 3,505"):
         train(*blobs(400, 0), max_error=0.001, progress=lambda *step: stages.append(step))
     assert not stages
 

@@ -106,7 +106,7 @@ def test_costs_go_to_the_rule_behind_a_rejector(run):
         ("--uncalibrated", "no uncalibrated rule"),
         ("--uncalibrated --native-loss 0.1", "--uncalibrated goes with neither"),
         ("--native-loss 3", "such as 0.03"),
-        ("--max-error 0.001", "it would take about 2,995"),
+        ("--max-error 0.001", "it would take about 3,505"),
         ("--group page", "no column 'page'"),
     ],
 )
