@@ -156,13 +156,14 @@ class Producer:
         self._servers = servers
         self._seconds = properties.transaction_timeout_ms / 1000
         self._errors: list[KafkaError] = []
+        limits = max_bytes.values() or [client.DEFAULT_MAX_BYTES]
         errors = self._errors  # the callback must not keep `self` alive
         options: dict[str, Any] = {
             "enable.idempotence": True,
             "message.timeout.ms": properties.transaction_timeout_ms,
             "compression.type": properties.compression_type,
-            "batch.size": min(max_bytes.values()),
-            "message.max.bytes": min(max(1000, *max_bytes.values()), 10**9),
+            "batch.size": min(limits),
+            "message.max.bytes": min(max(1000, *limits), 10**9),
             "queue.buffering.max.messages": 0,  # no limit: every batch is flushed
             "linger.ms": 100,  # never waited out, for the same reason
             "retry.backoff.ms": client.PRODUCER_RETRY_MS,

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 END = b"end"  # in place of a tally: close the windows that are open
 PAUSE_SECONDS = 0.5  # between commits, so that light traffic does not save a state per record
+BACKLOG_BYTES = 1 << 20  # of tallies in one poll; no pause then
 STOP_SECONDS = 8.0
 
 
@@ -116,7 +117,7 @@ class FleetMonitor:
         self._firing = self._monitor.firing()
         if events:
             self._on_events(events)
-        if batch and not any(fetched.lag.values()):
+        if batch and sum(map(len, batch.values)) < BACKLOG_BYTES:
             self._hurry.wait(PAUSE_SECONDS)
 
     def _take_over(self, fetched: Fetched) -> None:

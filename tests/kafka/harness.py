@@ -4,6 +4,7 @@ Reading and writing use confluent-kafka directly, and so share no code with the 
 """
 
 import json
+import logging
 import signal
 import subprocess
 import sys
@@ -11,10 +12,15 @@ import time
 import uuid
 from collections import Counter
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
 import confluent_kafka as kafka
 from confluent_kafka.admin import AdminClient, NewTopic
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaError
+
+logging.getLogger("kafka").propagate = False
 
 CLIENTS = ("kafka-python", "confluent")
 PATIENCE = 240  # seconds; reached only by a test that is failing
@@ -35,6 +41,12 @@ def records(X, count, start=0):
     rows = [json.dumps(row, separators=(",", ":")).encode() for row in X[:count].tolist()]
     ids = range(start, start + count)
     return (b'{"id":%d,"features":%s}' % (id, rows[id % len(rows)]) for id in ids)
+
+
+@cache
+def _group_admin(address):
+    """Not librdkafka's, which has crashed when asked about a group with no coordinator yet."""
+    return KafkaAdminClient(bootstrap_servers=address, reconnect_backoff_max_ms=500)
 
 
 class Topics:
@@ -103,12 +115,11 @@ class Topics:
     def events(self, kind):
         return [event for event in self.read(".metrics") if event["type"] == kind]
 
-    def committed(self, group=None):
+    def committed(self):
         """The sum of the group's offsets: the messages done, where the input has no gaps."""
-        wanted = kafka.ConsumerGroupTopicPartitions(group or self.group)
-        [answer] = self.admin.list_consumer_group_offsets([wanted]).values()
-        with suppress(kafka.KafkaException):  # a broker that has just started is not ready to say
-            return sum(max(0, where.offset) for where in answer.result().topic_partitions)
+        with suppress(KafkaError):  # a broker that has just started is not ready to say
+            offsets = self._groups.list_group_offsets(self.group)[self.group]
+            return sum(max(0, stored.offset) for stored in offsets.values())
         return 0
 
     def wait_for(self, count):
@@ -116,10 +127,10 @@ class Topics:
 
     def members(self):
         """How many workers share the input, once they have agreed on it."""
-        [answer] = self.admin.describe_consumer_groups([self.group]).values()
-        with suppress(kafka.KafkaException):
-            if answer.result().state == kafka.ConsumerGroupState.STABLE:
-                return len(answer.result().members)
+        with suppress(KafkaError):
+            group = self._groups.describe_groups([self.group])[self.group]
+            if group["group_state"] == "Stable":
+                return len(group["members"])
         return 0
 
     def audit(self, count):
@@ -149,6 +160,10 @@ class Topics:
         names = [name for name in self.admin.list_topics().topics if name.startswith(self.prefix)]
         for done in self.admin.delete_topics(names).values():
             done.result()
+
+    @property
+    def _groups(self):
+        return _group_admin(self.broker.address)
 
     def _partitions_of(self, topic):
         return list(self.admin.list_topics(topic, PATIENCE).topics[topic].partitions)
