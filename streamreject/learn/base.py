@@ -1,7 +1,7 @@
 """What all architectures share: splitting the natives, calibrating, deciding and saving."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from streamreject.atomic import PathLike
 from streamreject.engine.columns import OnColumns
-from streamreject.engine.features import default_names, label_text
+from streamreject.engine.features import label_text
 from streamreject.engine.judge import Judge, Verdicts
 from streamreject.engine.model import Decisions, Model
 from streamreject.engine.part import Floats, Ints
@@ -35,6 +35,7 @@ from streamreject.learn.inputs import (
     UNLABELLED_CLASS,
     encode_claims,
     encode_labels,
+    feature_names,
     one_per_row,
     plain_errors,
     with_reject_label,
@@ -95,9 +96,10 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         `predicted` is another engine's label, and calibrates the model for guarding that engine.
         `collected` marks rows picked from the rejects, which are fitted but set no threshold.
         """
-        promise = Promise(self.native_loss, self.max_error, bool(self.per_class))
+        promise = Promise(self.native_loss, self.max_error, self.per_class)
         promise.check_suits(self.architecture)
         X, classes, y = self._checked(X, y)
+        names = feature_names(self)
         labels = tuple(map(label_text, classes))
         n_rows, n_classes = len(X), len(classes)
         claimed = encode_claims(predicted, labels, n_rows)
@@ -140,9 +142,8 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         if self.selector is not None:
             judge = OnColumns(columns=columns, inner=judge)
             scaling = widened(scaling, columns, X.shape[1])
-        names = getattr(self, "feature_names_in_", default_names(X.shape[1]))
         self.model_ = Model(
-            feature_names=tuple(name.strip() for name in names),
+            feature_names=names,
             classes=labels,
             scaling=scaling,
             judge=judge,
@@ -151,7 +152,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
             info={
                 "architecture": self.architecture,
                 "parameters": _described(self),
-                "promise": asdict(promise),
+                "promise": promise.as_json(),
                 "fitted_rows": int(fitted.sum()),
                 "fitted_sketch": [*recalibration.sketch(prints[fitted])],
             },
@@ -200,7 +201,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _fit_scaling(self, X: Floats, y: Ints) -> Scaling:
-        return fit_scaling(X)
+        return fit_scaling(X, y)
 
     def _cross_fit(
         self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress
@@ -246,6 +247,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
                 f"ambiguity must be a rule such as ChowRejector(), not {self.ambiguity!r}"
             )
         with plain_errors():
+            check_random_state(self.random_state)
             if y is None and self.fewest_classes == 1:
                 X = validate_data(self, X, dtype=np.float64, order="C")
                 y = np.full(len(X), UNLABELLED_CLASS)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import JsonValue
 
 from streamreject.engine.calibration import Calibration, Evidence
 from streamreject.engine.judge import Judge, Verdicts
@@ -17,6 +18,7 @@ from streamreject.learn.guarantee import percent, safe_confidence
 
 DEFAULT_NATIVE_LOSS = 0.03
 _CHUNK_ROWS = 4096
+_LEAST_SHARE = 1e-12  # no table could tell a smaller one from 0
 _REJECTS_PER_POOL = 3  # fewer, and rounding down to a whole row wastes much of the loss
 
 
@@ -37,6 +39,14 @@ class Promise:
         require_share("native loss", self.native_loss)
         require_share("max error", self.max_error)
 
+    def as_json(self) -> dict[str, JsonValue]:
+        """In plain types, since a parameter grid hands over NumPy's."""
+        return {
+            "native_loss": self.native_loss and float(self.native_loss),
+            "max_error": self.max_error and float(self.max_error),
+            "per_class": bool(self.per_class),
+        }
+
     def check_suits(self, architecture: object) -> None:
         if self.native_loss is None and architecture == "auto":
             raise StreamRejectError(
@@ -45,7 +55,7 @@ class Promise:
 
 
 def require_share(name: str, value: object) -> None:
-    if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+    if value is not None and not (isinstance(value, Real) and _LEAST_SHARE < float(value) < 1):
         raise StreamRejectError(
             f"the {name} must be a share above 0 and below 1, such as 0.03, not {value!r}"
         )

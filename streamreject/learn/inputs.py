@@ -1,5 +1,6 @@
 """Checks on what callers hand to an estimator, and labels in the caller's own type."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
-from streamreject.engine.features import is_blank, label_text
+from streamreject.engine.features import default_names, is_blank, label_text
 from streamreject.engine.judge import UNCLAIMED
 from streamreject.engine.part import Ints
 from streamreject.errors import StreamRejectError
@@ -28,10 +29,22 @@ def plain_errors() -> Iterator[None]:
 
 
 def one_per_row(name: str, values: Iterable[object], n_rows: int) -> NDArray[np.object_]:
+    if getattr(values, "shape", None) == (n_rows, 1):
+        values = np.asarray(values)[:, 0]
     column = np.fromiter(values, dtype=object)
     if len(column) != n_rows:
         raise StreamRejectError(f"{name}: {len(column):,} values for {n_rows:,} rows")
     return column
+
+
+def feature_names(estimator: Any) -> tuple[str, ...]:
+    """The names of the features that scikit-learn has just validated, as a model stores them."""
+    given = getattr(estimator, "feature_names_in_", default_names(estimator.n_features_in_))
+    names = tuple(name.strip() for name in given)
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise StreamRejectError(f"more than one feature is named {name!r}")
+    return names
 
 
 def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:

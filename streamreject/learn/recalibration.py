@@ -1,7 +1,7 @@
 """New thresholds for a trained model, without fitting anything."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any, cast
 
@@ -63,7 +63,7 @@ def calibrate(
     return model.replace(
         calibration=calibration_from(own, promise, judge, n_classes),
         claimed_calibration=guard_calibration(claimed, promise, judge, n_classes),
-        info=model.info | {"promise": asdict(promise)},
+        info=model.info | {"promise": promise.as_json()},
     )
 
 

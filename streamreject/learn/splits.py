@@ -23,9 +23,8 @@ _AMPLE_HELD_OUT_ROWS = 10_000
 
 
 def fingerprints(X: Floats) -> NDArray[np.int64]:
-    """A hash of each row. Rows that are equal in float32 share one."""
-    with np.errstate(over="ignore"):
-        rows = X.astype(np.float32, order="C") + np.float32(0)  # the sum turns -0 into 0
+    """A hash of each row."""
+    rows = X + 0.0  # turns -0 into 0
     digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in rows)
     return np.frombuffer(digests, "<i8")
 

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Iterable
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,8 @@ def train(
     estimator = make_estimator(architecture, **parameters)
     given = {"y": y, "groups": groups, "predicted": predicted, "collected": collected}
     names = None
+    if isinstance(X, str | PathLike):
+        raise StreamRejectError("X: expected rows; read a file with streamreject.tables.read_table")
     if isinstance(X, Table):
         own = (X.labels, X.groups, X.predicted, X.collected)
         given = {
@@ -88,7 +91,7 @@ def train(
         }
         X, names = X.X, X.feature_names
     columns = {
-        name: one_per_row(name, column, len(X))
+        name: one_per_row(name, column, X.shape[0] if hasattr(X, "shape") else len(X))
         for name, column in given.items()
         if column is not None
     }

@@ -102,6 +102,11 @@ def test_copies_of_a_row_do_not_tighten_the_threshold(digits):
     assert model.decide(digits.X_test).foreign.mean() < 0.1
 
 
+def test_rows_that_differ_only_in_late_digits_are_not_copies():
+    X, y = blobs(200, 0)
+    assert len(train(X + 1e9, y).calibration.reference) == 200
+
+
 def test_too_few_rows_still_reject_and_say_how_many_would_do():
     with pytest.warns(CalibrationWarning, match="0.1% needs 999 calibration rows.* only 49"):
         model = train(*blobs(49, 0), native_loss=0.001)

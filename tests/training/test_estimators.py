@@ -91,7 +91,7 @@ def test_works_in_a_pipeline_under_grid_search(architecture, few):
     if is_rule(architecture):
         grid = {name + "reject_cost": [0.001, 0.5]}
     else:
-        grid = {name + "native_loss": [0.4, 0.05]}
+        grid = {name + "native_loss": np.float32([0.4, 0.05])}
     search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*few)
     strict, lenient = search.cv_results_["mean_test_score"]
     assert strict <= lenient > 0.7
