@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import importlib.util
 import logging
 import os
 import sys
@@ -87,8 +86,6 @@ def _discard_output() -> None:
 
 
 for _name in COMMANDS:
-    if importlib.util.find_spec(f"streamreject.cli.{_name}") is None:
-        continue
     _module = importlib.import_module(f"streamreject.cli.{_name}")
     app.command(_name)(_with_plain_errors(getattr(_module, _name)))
 

@@ -1,7 +1,7 @@
 """Numba compilation, cached on disk wherever that is possible."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 
@@ -20,7 +20,7 @@ def fast_jit(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _compile(function: Callable[P, R], fastmath: bool) -> Callable[P, R]:
-    options = {"fastmath": fastmath, "nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"fastmath": fastmath, "nogil": True, "error_model": "numpy"}
     try:
         compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only file system has nowhere to keep the cache

@@ -31,6 +31,7 @@ class _Columns(NamedTuple):
     confidence: Floats
 
     def overwrite(self, rows: NDArray[Any], other: "_Columns") -> None:
+        column: Any
         for column, values in zip(self, other, strict=True):
             column[rows] = values
 

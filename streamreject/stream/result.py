@@ -229,4 +229,5 @@ def _times(values: Any) -> NDArray[np.int64]:
         times = np.array(values, dtype=np.float64)  # None becomes NaN
     except OverflowError:
         times = np.array([t and max(-_LARGEST_TIME, min(t, _LARGEST_TIME)) for t in values], float)
-    return np.nan_to_num(times.clip(-_LARGEST_TIME, _LARGEST_TIME), nan=NO_TIME).astype(np.int64)
+    clipped = times.clip(-_LARGEST_TIME, _LARGEST_TIME)
+    return np.where(np.isnan(clipped), NO_TIME, clipped).astype(np.int64)
