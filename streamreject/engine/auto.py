@@ -19,6 +19,7 @@ from streamreject.engine.part import Floats, Ints, require_shape
 
 _DISSENT_WEIGHT = 0.12
 _ECHO_WEIGHT = 0.15
+_OVERRULING_WEIGHT = 1.5  # of the votes by which a claimed class trails the likeliest
 # Falling below these squared lengths is no further sign of a native.
 _LEAST_DISSENT = 1e-3
 _LEAST_ECHO = 3e-4
@@ -74,6 +75,9 @@ def _read(
         least = _doubt(support + error, max(others - others_error, 0), max(echo - echo_error, 0))
         is_tied = min(abs(confidence[i]), lead) < 2 * error
         rounding[i] = np.inf if is_tied else max(most - doubt[i], doubt[i] - least, 2 * error)
+        if confidence[i] < 0 and n_classes > 1:
+            doubt[i] -= _OVERRULING_WEIGHT * confidence[i]
+            rounding[i] += _OVERRULING_WEIGHT * 2 * error
     return best, second, doubt, confidence, rounding
 
 

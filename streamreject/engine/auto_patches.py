@@ -1,6 +1,7 @@
 """Each class as a few Gaussian patches, which follow its local shape."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamreject.engine.jit import fast_jit
 from streamreject.engine.part import (
@@ -38,13 +39,17 @@ class Patches(Part):
 
     def misfit(self, Z: Floats, classes: Ints) -> Floats:
         """How badly each row fits the best patch of its class, on a logarithmic scale."""
-        return _misfit(Z, classes, self.starts, self.means, self.whiteners, self.log_variances)
+        order = classes.argsort()  # one class's patches fit in the cache
+        return _misfit(
+            Z, classes, order, self.starts, self.means, self.whiteners, self.log_variances
+        )
 
 
 @fast_jit
 def _misfit(
     Z: Floats,
     classes: Ints,
+    order: NDArray[np.intp],
     starts: Ints,
     means: Floats,
     whiteners: Floats32,
@@ -52,7 +57,7 @@ def _misfit(
 ) -> Floats:
     width = Z.shape[1]
     out, buffer, offset = np.empty(len(Z)), np.empty(len(means)), np.empty(width)
-    for i in np.argsort(classes):  # one class's patches fit in the cache
+    for i in order:
         first, stop = starts[classes[i]], starts[classes[i] + 1]
         distances = buffer[: stop - first]
         for patch in range(first, stop):
