@@ -39,12 +39,12 @@ def translated(servers: str) -> Iterator[None]:
 class _Causes(logging.Handler):
     """Why connections failed. A failed bootstrap logs that, but raises a bare timeout."""
 
-    last: Exception | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        for argument in record.args or ():
-            if isinstance(argument, Exception) and "Unable to bootstrap" not in str(argument):
-                self.last = argument
+        self.seen += [str(each) for each in record.args or () if isinstance(each, Exception)]
 
 
 def connect(kind: Any, servers: str, properties: ClientProperties, **options: object) -> Any:
@@ -75,18 +75,27 @@ def connect(kind: Any, servers: str, properties: ClientProperties, **options: ob
     except KafkaError as error:
         for network in networks:  # or each failed attempt would leave a thread behind
             network.close()
-        cause = _explain(str(causes.last or error), properties)
+        cause = _explain([*causes.seen, str(error)], properties)
         raise failure(servers, f"cannot connect: {cause}") from None
     finally:
         manager_log.removeHandler(causes)
 
 
-def _explain(cause: str, properties: ClientProperties) -> str:
-    if "SaslAuthenticationFailed" in cause:
-        return f"authentication failed; check the SASL username and password ({cause})"
-    if "CERTIFICATE_VERIFY_FAILED" in cause:
-        return f"its certificate is not trusted ({cause})"
-    return f"check the address, and security.protocol={properties.security_protocol} ({cause})"
+def _explain(causes: list[str], properties: ClientProperties) -> str:
+    protocol = f"security.protocol={properties.security_protocol}"
+    advice = {
+        "SaslAuthenticationFailed": "authentication failed; check the SASL username and password",
+        "CERTIFICATE_VERIFY_FAILED": "its certificate is not trusted",
+    }
+    if properties.sasl_mechanism:  # a refusal is lost if the broker hangs up in the same read
+        advice["socket disconnected"] = (
+            f"authentication failed; check the SASL username and password, and {protocol}"
+        )
+    for sign, meaning in advice.items():
+        for cause in causes:
+            if sign in cause:
+                return f"{meaning} ({cause})"
+    return f"check the address, and {protocol} ({causes[0]})"
 
 
 def _for_commit(topic: str, offsets: Offsets) -> dict[Any, Any]:
