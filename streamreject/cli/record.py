@@ -35,7 +35,7 @@ def record(
     from streamreject.atomic import refuse_overwrite
     from streamreject.replay import recording
     from streamreject.serve import endpoints
-    from streamreject.serve.settings import Connection
+    from streamreject.serve.settings import Connection, is_url
     from streamreject.serve.signals import stop_on_signal
 
     if tables.is_table(source):
@@ -45,6 +45,7 @@ def record(
     refuse_overwrite([output], ["/dev/stdin" if source == "-" else source, kafka_config])
     connection = Connection(kafka_config=kafka_config, client=client, until_end=until_end)
     with stop_on_signal() as stop:
-        messages = recording.messages_of(endpoints.read(source, connection, stop))
+        is_pipe = not is_url(source) and not Path(source).is_file()
+        messages = recording.messages_of(endpoints.read(source, connection, stop), is_pipe)
         written = recording.write(output, islice(messages, limit))
     log.info("recorded %s messages in %s", f"{written:,}", output)

@@ -197,7 +197,7 @@ class Alerts:
 
 
 def _explains(rows: list[int], rise: Rise, entries: Ints) -> bool:
-    """Whether the rate would be ordinary without these sources' records."""
+    """Whether these sources have a real share in a rise, which would be none without them."""
     rest = 1 - float(np.isin(entries[:, trail.ROW], rows).mean())
     return rest <= 0.85 and rise.now * rest < rise.normal_below
 

@@ -98,8 +98,8 @@ class EventClock:
         )
         place, offset, time = message[:, -1].tolist()
         self.last_message = place, offset, time
-        begins: NDArray[np.bool_] = (message[:, 1:] != message[:, :-1]).any(0)
-        return begins & (times != NEVER)
+        begins: NDArray[np.bool_] = (message[:, 1:] != message[:, :-1]).any(0) & (times != NEVER)
+        return begins
 
     def _clocks(self, times: Ints, witness: NDArray[np.bool_]) -> Ints:
         """The clock before each record, and after the last."""

@@ -94,13 +94,13 @@ def onset(counts: Ints, start: int, usual: float) -> int:
     return start + int(excess.argmax())
 
 
-def without_bad_page(counts: Ints) -> Ints:
-    """Drop the worst page only if it is far worse than chance makes any."""
+def without_bad_page(counts: Ints, usual: float | None = None) -> Ints:
+    """Drop the worst page only if it is far above the usual rate: by default, the counts' own."""
     if len(counts) <= PAGE:
         return counts
     pages = _page_sums(counts)
     start = int(pages.argmax())
-    if pages[start] - rate(counts) * PAGE * BLOCK < _BAD_PAGE:
+    if pages[start] - (rate(counts) if usual is None else usual) * PAGE * BLOCK < _BAD_PAGE:
         return counts
     return np.concatenate([counts[:start], counts[start + PAGE :]])
 

@@ -89,7 +89,8 @@ class Watch:
             start = rise.start if rise.evidence >= _TO_RISE else high.start
             return self._rise("ceiling", counts, start, ceiling)
         if rise.evidence >= _TO_RISE:
-            before, since = map(evidence.without_bad_page, np.split(counts, [rise.start]))
+            before = evidence.without_bad_page(counts[: rise.start])
+            since = evidence.without_bad_page(counts[rise.start :], evidence.rate(before))
             clear = evidence.contrast(before, since) >= _TO_ASK_DETECTOR
             if clear and sees_change(detector, before.tolist(), since.tolist()):
                 return self._rise("detector", counts, rise.start, ceiling)

@@ -47,10 +47,9 @@ _ENTRIES = TypeAdapter(
 )
 
 
-def messages_of(batches: Iterable[Batch]) -> Iterator[Message]:
-    began, live = time.monotonic(), False
+def messages_of(batches: Iterable[Batch], live: bool) -> Iterator[Message]:
+    began = time.monotonic()
     for batch in batches:
-        live = live or not batch  # only a live source idles
         arrived = round((time.monotonic() - began) * 1000) if live else None
         optional = (batch.places, batch.timestamps, batch.keys, batch.headers)
         columns = (repeat(None) if column is None else column for column in optional)

@@ -1,6 +1,9 @@
 """`record`, and `replay` without a model: the bytes that went in come out."""
 
 import json
+import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -111,3 +114,14 @@ def test_flat_out_never_sleeps(cli, tmp_path, monkeypatch):
     recording.write(tmp_path / "r", stamped([0, 50_000], "timestamp"))
     monkeypatch.delattr(time, "sleep")
     assert cli("replay", tmp_path / "r").stdout.count("\n") == 2
+
+
+def test_ctrl_c_ends_the_recording_of_a_live_pipe_and_keeps_it(tmp_path):
+    command = [sys.executable, "-m", "streamreject", "record", "-", "-o", tmp_path / "r"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as recorder:
+        recorder.stdin.write(b"1\n" * 100_000)  # more than a pipe holds, so reading has begun
+        recorder.stdin.flush()
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(60) == 0
+    first, *_ = recording.read(tmp_path / "r")
+    assert (first.value, first.arrived is None) == (b"1", False)
