@@ -1,6 +1,6 @@
 """On the executors: Arrow batches through the operator."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -41,7 +41,7 @@ def _batch(parts: dict[str, pa.Array], rows_seen: int) -> Batch:
         parts.pop(name).to_pylist() if name in parts else None
         for name in ("place", "offset", "timestamp")
     )
-    values = parts["value"].to_pylist() if "value" in parts else _records(parts)
+    values = parts["value"].to_pylist() if "value" in parts else _Records(parts)
     if offsets is None or None in offsets:
         task = TaskContext.get()
         places = [f"spark:{task.partitionId() if task else 0}"] * len(values)
@@ -49,14 +49,23 @@ def _batch(parts: dict[str, pa.Array], rows_seen: int) -> Batch:
     return Batch(values=values, offsets=offsets, places=places, timestamps=timestamps)
 
 
-def _records(parts: Mapping[str, pa.Array]) -> list[dict[str, Any]]:
-    # NumPy unpacks numbers faster than Arrow does, and turns a null among them into NaN.
-    vectors = parts["features"].to_numpy(zero_copy_only=False)
-    records = [{} if vector is None else {"features": vector.tolist()} for vector in vectors]
-    for name in parts.keys() - {"features"}:
-        for record, value in zip(records, parts[name].to_pylist(), strict=True):
-            record[name] = value
-    return records
+class _Records(Sequence[Any]):
+    """Builds each record on demand: a whole batch of Python floats would swamp the collector."""
+
+    def __init__(self, parts: Mapping[str, pa.Array]) -> None:
+        # NumPy unpacks numbers faster than Arrow does, and turns a null among them into NaN.
+        self._vectors = parts["features"].to_numpy(zero_copy_only=False)
+        self._others = [(name, parts[name].to_pylist()) for name in parts if name != "features"]
+
+    def __len__(self) -> int:
+        return len(self._vectors)
+
+    def __getitem__(self, row: Any) -> Any:
+        vector = self._vectors[row]
+        record = {} if vector is None else {"features": vector.tolist()}
+        for name, column in self._others:
+            record[name] = column[row]
+        return record
 
 
 def _sortable(tally: Tally) -> dict[str, Any]:
