@@ -19,6 +19,8 @@ from streamreject.engine.part import (
     require_shape,
 )
 
+_FEWEST_PRODUCT_ROWS = 16
+
 _Reals = NDArray[np.floating]
 _Weights = tuple[_Reals, _Reals]  # of the pairs and of the heads
 
@@ -106,8 +108,13 @@ class _SvmReading:
         return Ranking(*out)
 
     def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
+        values, weights, bias = self._values, self._head_weights, self._svms.head_bias
+        if table.shape[1] == len(bias) and len(lines) >= _FEWEST_PRODUCT_ROWS:
+            heads = table[lines]  # every head is asked, which one product does quickest
+            scores = need * np.take_along_axis(values.dot(weights.T) + bias, heads, axis=1)
+            return np.asarray(-need * np.where(heads == NO_HEAD, NO_SCORE, scores).max(axis=1))
         out = np.empty(len(lines))
-        _ask_heads(self._values, self._head_weights, self._svms.head_bias, table, lines, need, out)
+        _ask_heads(values, weights, bias, table, lines, need, out)
         return out
 
 
@@ -145,46 +152,54 @@ def _classify(
     confidence: Floats,
     rounding: Bounds,
 ) -> None:
-    """libsvm's vote. A class that beats every other must win it, and a knockout finds that class.
+    """libsvm's vote: the class that loses the fewest of its pairs wins, and the first on a tie.
 
-    So most rows cost under 2c of the c(c-1)/2 machines, and only the rest need the full count.
+    Most rows have a class that loses none. A knockout finds it with under 2c of the c(c-1)/2
+    machines. `rounding` becomes infinite where it could have changed the winner or its runner-up.
     """
     n_classes = len(bias)
-    leads, votes = np.empty(n_classes), np.empty(n_classes, np.int32)
+    leads = np.empty(n_classes)  # of the winner over each rival
 
-    def margin(row: int, i: int, j: int) -> float:
+    # A closure, since Numba inlines those, and a call would cost as much as the sums.
+    def lead(row: int, one: int, other: int) -> float:
+        i, j = min(one, other), max(one, other)
+        if i == j:
+            return np.inf
         of_i = _dot(values, row, weights, j - 1, starts[i], starts[i + 1])
         of_j = _dot(values, row, weights, i, starts[j], starts[j + 1])
-        return float(of_i + of_j + bias[i, j])
+        margin = float(of_i + of_j + bias[i, j])
+        return margin if one < other else -margin
 
     for row in range(len(values)):
         winner = 0
         for rival in range(1, n_classes):
-            leads[rival] = margin(row, winner, rival)
+            leads[rival] = lead(row, winner, rival)
             if leads[rival] <= 0:
                 winner = rival
-        for rival in range(winner):
-            leads[rival] = -margin(row, rival, winner)
-        leads[winner] = np.inf
+        for rival in range(winner + 1):
+            leads[rival] = lead(row, winner, rival)
 
         closest_call = leads.min()
         if closest_call <= 0:
-            closest_call = np.inf
-            votes[:] = 0
-            for i in range(n_classes):
-                for j in range(i + 1, n_classes):
-                    lead = margin(row, i, j)
-                    votes[i if lead > 0 else j] += 1
-                    closest_call = min(closest_call, abs(lead))
-            winner = int(votes.argmax())  # a tie goes to the first class
-            for rival in range(winner):
-                leads[rival] = -margin(row, rival, winner)
-            for rival in range(winner + 1, n_classes):
-                leads[rival] = margin(row, winner, rival)
-            leads[winner] = np.inf
+            # Count every class's losses, but only until it has too many.
+            first, fewest, closest_call = winner, n_classes, np.inf
+            for step in range(n_classes):
+                candidate = (first + step) % n_classes
+                losses, allowed = 0, fewest if candidate < winner else fewest - 1
+                for turn in range(n_classes):
+                    rival = (first + turn) % n_classes
+                    result = lead(row, candidate, rival)
+                    closest_call = min(closest_call, abs(result))
+                    losses += result < 0 or (result == 0 and candidate < rival)
+                    if losses > allowed:
+                        break
+                if losses <= allowed:
+                    winner, fewest = candidate, losses
+            for rival in range(n_classes):
+                leads[rival] = lead(row, winner, rival)
 
         runner_up = leads.argmin()
-        lead, leads[runner_up] = leads[runner_up], np.inf
-        best[row], second[row], confidence[row] = winner, runner_up, max(lead, 0)
-        if min(closest_call, (leads.min() - lead) / 2) < rounding[row]:
+        narrowest, leads[runner_up] = leads[runner_up], np.inf
+        best[row], second[row], confidence[row] = winner, runner_up, max(narrowest, 0)
+        if min(closest_call, (leads.min() - narrowest) / 2) < rounding[row]:
             rounding[row] = np.inf
