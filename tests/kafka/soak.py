@@ -72,6 +72,9 @@ class Chaos:
             self._workers.pop().stop()
             self._add_worker("--until-end")  # which closes the last window
             assert self._workers[0].wait() == 0, self._workers[0].log
+        except AssertionError:
+            print(*(worker.log for worker in self._workers), sep="\n")
+            raise
         finally:
             for worker in self._workers:
                 worker.kill()

@@ -52,6 +52,7 @@ def test_a_model_swapped_under_load_loses_nothing(
         return text in worker.log and topics.committed() > 0
 
     wait_until(lambda: flows_until_logged("reading"), "the worker is under way")
+    topics.wait_for(fed)
     with open(path, "wb") as file:
         file.write(b"not a model")
     wait_until(lambda: flows_until_logged("keeps serving"), "the bad file is refused")
