@@ -164,7 +164,7 @@ class EnsembleRejector(RejectingClassifier):
         if self.tune and not self.tuned_params_:  # once; the folds reuse the result
             progress("tuning", 0.0)
             self.tuned_params_ = tuned_parameters(
-                model, X, y, self.folds, self.random_state, self.n_jobs
+                model, X, y, self.folds or 5, self.random_state, self.n_jobs
             )
         return model.set_params(**self.tuned_params_)
 
