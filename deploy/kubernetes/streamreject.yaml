@@ -36,7 +36,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
     spec:
-      terminationGracePeriodSeconds: 45 # a worker needs up to 30 when the broker is down
+      terminationGracePeriodSeconds: 45 # a worker needs up to 25 when the broker is down
       automountServiceAccountToken: false
       enableServiceLinks: false # they would add STREAMREJECT_* variables of their own
       securityContext:
