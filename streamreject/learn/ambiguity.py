@@ -72,6 +72,7 @@ class AmbiguityRejector(RejectingClassifier):
     """A rule that gives up on close calls. Use it alone, or as another rejector's `ambiguity`."""
 
     native_loss: float | None = None
+    folds: int = 5
     error_limit: float | None = None
     """The share of all patterns that may be mislabelled: an aim, where `max_error` is a promise."""
     reject_cost: float | None = None

@@ -5,6 +5,7 @@ points: training rows with their out-of-fold outputs, or a grid over a known den
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ RHOS = 1 / (1 + np.exp(-_LOG_ODDS))
 _MOST_SWEEPS = 4
 _BISECTIONS = 10
 _CHEAPEST_REJECT = 1e-3
+_LEAST_KEPT = 0.01
 _DEAREST_REJECT = 0.5  # any dearer, and two classes would want the same point
 
 
@@ -107,23 +109,38 @@ class Search:
                 break
         return Choice(self._machines[picks], self._rhos[np.arange(n_classes), picks], thresholds)
 
-    def within(self, error_limit: float, folds: Ints | None = None) -> Choice:
+    def within(self, error_limit: float, folds: Ints) -> Choice:
         """The least rejection that keeps the errors within a share of all patterns.
 
-        A choice looks better than it is on the points that it was chosen on. So with `folds`, the
-        error at each price is that of choices made without the fold that they are measured on.
+        The constraint becomes a price for rejecting. A choice looks better than it is on the points
+        that made it, so the error at each price is measured on folds that the choices did not see.
         """
         costs = np.ones(self._mass.shape[1])
-        parts = [] if folds is None else [folds == fold for fold in np.unique(folds)]
+        parts = [folds == fold for fold in np.unique(folds)]
 
-        def error_at(price: float) -> float:
-            if len(parts) < 2:
-                return float(self.errors(self.cheapest(price, costs)).sum())
-            return sum(self.errors(self.cheapest(price, costs, ~out))[out].sum() for out in parts)
+        @cache
+        def choices_at(price: float) -> list[Choice]:
+            return [self.cheapest(price, costs, ~out if len(parts) > 1 else out) for out in parts]
 
-        return self.cheapest(_dearest_within(error_at, error_limit), costs)
+        def holds(price: float, kept: float = 1.0) -> bool:
+            trials = zip(choices_at(price), parts, strict=True)
+            errors = (self._errors(self._narrowed(trial, kept))[out].sum() for trial, out in trials)
+            return bool(sum(errors) <= error_limit)
 
-    def errors(self, choice: Choice) -> Floats:
+        price = _largest(holds, _CHEAPEST_REJECT, _DEAREST_REJECT)
+        # With few rows a class, even thresholds that clear every error seen may be too lax.
+        kept = _largest(lambda share: holds(price, share), _LEAST_KEPT, 1.0)
+        return self._narrowed(self.cheapest(price, costs), kept)
+
+    def _narrowed(self, choice: Choice, kept: float) -> Choice:
+        """Raise the thresholds, so that each class keeps only the surest share of its claims."""
+        thresholds = choice.thresholds.copy()
+        for k, (machine, rho, cut) in enumerate(zip(*choice, strict=True)):
+            if kept < 1 and (scores := self._score(k, machine, rho)).max() > cut:
+                thresholds[k] = np.quantile(np.append(scores[scores > cut], cut), 1 - kept)
+        return choice._replace(thresholds=thresholds)
+
+    def _errors(self, choice: Choice) -> Floats:
         """The mass that is accepted with a wrong label, at each point."""
         each = enumerate(zip(*choice, strict=True))
         claims = np.array([self._score(k, machine, rho) > cut for k, (machine, rho, cut) in each])
@@ -138,14 +155,13 @@ class Search:
         return _best_cuts(self._orders[label][allowed], self._scores[label][allowed], worth)
 
 
-def _dearest_within(error_at: Callable[[float], float], error_limit: float) -> float:
-    """Bisect for the reject cost, which is the constraint's Lagrange multiplier turned over."""
-    low, high = _CHEAPEST_REJECT, _DEAREST_REJECT
-    if error_at(high) <= error_limit:
+def _largest(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """Bisect for the largest value that holds; `low` if none does."""
+    if holds(high):
         return high
     for _ in range(_BISECTIONS):
         middle = float(np.sqrt(low * high))
-        low, high = (middle, high) if error_at(middle) <= error_limit else (low, middle)
+        low, high = (middle, high) if holds(middle) else (low, middle)
     return low
 
 

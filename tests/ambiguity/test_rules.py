@@ -174,3 +174,10 @@ def test_degenerate_data_trains(rule):
 def test_bad_parameters_are_named(parameters, cause):
     with pytest.raises(StreamRejectError, match=cause):
         TwoThresholdRejector(**parameters).fit(*gaussians(40, 0))
+
+
+def test_an_error_limit_holds_with_few_rows_in_each_of_many_classes():
+    X, y = make_blobs(4500, 8, centers=25, cluster_std=3.5, random_state=0)
+    decisions = KernelPairRejector(error_limit=0.01).fit(X[:500], y[:500]).decide(X[500:])
+    assert (decisions.accepted & (decisions.best != y[500:])).mean() < 0.02
+    assert decisions.accepted.mean() > 0.2
