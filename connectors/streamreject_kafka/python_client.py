@@ -135,9 +135,10 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             within(client.CONNECT_SECONDS, self._servers, learn)
 
     def on_partitions_revoked(self, revoked: object) -> None:
-        # kafka-python keeps its position in a partition that comes back to it, although another
-        # member may have read on in between. Forgetting it makes the committed offset count.
+        # kafka-python would keep its position in a partition that comes back to it, or reuse an
+        # old answer about the committed offset, although another member has read on in between.
         self._consumer._subscription.assign_from_subscribed([])
+        self._consumer._coordinator._offset_fetch_futures.clear()
         # And if new partitions set off the rebalance, it would forget to see it through.
         self._consumer._coordinator.request_rejoin()
         self._assignment += 1
