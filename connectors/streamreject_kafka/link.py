@@ -16,13 +16,14 @@ from streamreject.errors import StreamRejectError
 from streamreject.serve.pipeline import Sink
 from streamreject.stream.batch import Batch
 from streamreject_kafka.access import Access
-from streamreject_kafka.client import POLL_SECONDS, Consumer, Fault, Fetched, Offsets
+from streamreject_kafka.client import POLL_SECONDS, Consumer, Fault, Fetched, Offsets, failure
 from streamreject_kafka.cluster import Cluster
 from streamreject_kafka.writer import Writer
 
 log = logging.getLogger(__name__)
 
 PING_SECONDS = 5.0
+STALL_SECONDS = 20.0  # beyond the time that taking over from a dead worker may need
 RETRY_SECONDS = 0.5
 
 
@@ -58,7 +59,8 @@ class Link:
         self._stack = ExitStack()
         self._session: Session | None = None
         self._committed: Offsets = {}
-        self._last_answer = time.monotonic()
+        self._progress: Offsets = {}
+        self._last_answer = self._stalled_since = time.monotonic()
         self._failing_since: float | None = None
 
     @property
@@ -85,7 +87,7 @@ class Link:
         session = self.session()
         # The clients keep quiet about a broker that goes away while there is nothing to write.
         if time.monotonic() - self._last_answer > PING_SECONDS:
-            self.cluster().require(self.route.topic)
+            self._check_progress()
             self._answered()
         return session.consumer.poll(POLL_SECONDS)
 
@@ -114,7 +116,7 @@ class Link:
 
     def close(self) -> None:
         """Let go of the partitions. The next poll starts from the committed offsets."""
-        self._session, self._committed = None, {}
+        self._session, self._committed, self._progress = None, {}, {}
         self._stack.close()
 
     @contextmanager
@@ -144,6 +146,18 @@ class Link:
             session.writer.send(outputs)
             producer.flush()
             session.consumer.commit(fetched.positions)
+
+    def _check_progress(self) -> None:
+        """Raise if messages have long been waiting untouched, as when a client is stuck."""
+        route, cluster = self.route, self.cluster()
+        progress = cluster.progress(route.topic, route.group)
+        ends = cluster.ends(route.topic, "read_committed")
+        if progress != self._progress or all(progress.get(p, 0) >= ends[p] for p in ends):
+            self._progress, self._stalled_since = progress, time.monotonic()
+        properties = route.access.properties
+        takeover = (properties.session_timeout_ms + properties.transaction_timeout_ms) / 1000
+        if time.monotonic() - self._stalled_since > takeover + STALL_SECONDS:
+            raise failure(route.access.servers, f"messages wait in {route.topic}, but none arrive")
 
     def _answered(self) -> None:
         if self._failing_since is not None:
