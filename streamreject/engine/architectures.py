@@ -70,6 +70,11 @@ class Local(Architecture):
         super().check(n_features, n_classes)
         require(self.base.classifies or n_classes == 1, "the base has no classifier")
 
+    def judge(self, X: Floats, claimed: Ints | None, exact: bool) -> Verdicts:
+        is_lone = len(X) == 1 and claimed is None and not exact
+        shortcut = self.base.judge_one(X, self.rejectors) if is_lone else None
+        return shortcut or super().judge(X, claimed, exact)
+
     def _classify(self, reading: Reading) -> Ranking:
         if len(self.rejectors) > 1:
             return reading.classify()

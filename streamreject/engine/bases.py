@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from streamreject.engine.judge import Verdicts
 from streamreject.engine.part import Bools, Bounds, Floats, Ints, Part
 from streamreject.engine.scaling import Scaling
 
@@ -56,6 +57,13 @@ class Base(Part):
 
     @abstractmethod
     def read(self, X: Floats, exact: bool) -> Reading: ...
+
+    def judge_one(self, X: Floats, rejectors: Ints) -> Verdicts | None:
+        """A shortcut, if the base has one: classify a lone row and ask for ANY of its rejectors.
+
+        On one row, going through a Reading costs as much as the arithmetic.
+        """
+        return None
 
     @property
     @abstractmethod

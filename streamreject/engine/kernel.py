@@ -16,7 +16,7 @@ _EPSILON = float(np.finfo(np.float32).eps)
 _LOG2_E = float(np.log2(np.e))
 
 
-class _Compiled(NamedTuple):
+class Float32Kernel(NamedTuple):
     rate: float  # gamma log2(e)
     centres: Floats32  # features by centres, times 2 rate
     centre_terms: Floats32  # -rate |centre|^2
@@ -48,9 +48,9 @@ class Kernel(Part):
             powers -= self.gamma * self._norms
             powers -= self.gamma * (X * X).sum(axis=1, keepdims=True)
             return np.exp(np.minimum(powers, 0, out=powers), out=powers), np.zeros(len(X))
-        rate, centres, centre_terms, largest_term = self._compiled
+        rate, centres, centre_terms, largest_term = self.compiled
         values, rounding = X.astype(np.float32).dot(centres), np.empty(len(X))
-        _exponentiate(values, rounding, X, rate, centre_terms, largest_term, magnitudes)
+        exponentiate(values, rounding, X, rate, centre_terms, largest_term, magnitudes)
         return values, rounding
 
     @cached_property
@@ -63,9 +63,9 @@ class Kernel(Part):
         return np.asarray((self.centres**2).sum(axis=1))
 
     @cached_property
-    def _compiled(self) -> _Compiled:
+    def compiled(self) -> Float32Kernel:
         rate = self.gamma * _LOG2_E
-        return _Compiled(
+        return Float32Kernel(
             rate=rate,
             centres=np.ascontiguousarray(2 * rate * self.centres.T, dtype=np.float32),
             centre_terms=(-rate * self._norms).astype(np.float32),
@@ -106,7 +106,7 @@ class KernelMachine(Kernel):
 
 
 @fast_jit
-def _exponentiate(
+def exponentiate(
     products: Floats32,
     rounding: Floats,
     X: Floats,
