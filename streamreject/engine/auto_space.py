@@ -8,6 +8,21 @@ from streamreject.engine.part import Floats, Part, require, require_shape
 _CORE = 0.1  # the squared radius inside which the contraction levels off
 
 
+class Projection(Part):
+    """Wide rows as their coordinates on some axes, and the length of what those leave out."""
+
+    kind = "auto-projection"
+    centre: Floats
+    axes: Floats
+    """Orthonormal columns."""
+    usual_rest: float
+    """Subtracted from the last coordinate, which centres it."""
+
+    def apply(self, X: Floats) -> Floats:
+        centred = X - self.centre
+        return _with_rest(centred, centred @ self.axes, self.usual_rest)
+
+
 class Space(Part):
     """Rows of at most a hundred or so coordinates, drawn in towards the unit sphere.
 
@@ -16,29 +31,25 @@ class Space(Part):
     """
 
     kind = "auto-space"
-    axes: Floats | None
-    """Orthonormal columns that wide rows are projected on. The length of the rest is kept too."""
-    usual_rest: float
+    projection: Projection | None
     radius: float
     """The length of a typical native."""
 
     def check(self, n_features: int) -> int:
         """Validate, and return the number of coordinates."""
         require(self.radius > 0, "radius must be positive")
-        if self.axes is None:
+        if self.projection is None:
             return n_features
-        require_shape("axes", self.axes, n_features, None)
-        return int(self.axes.shape[1]) + 1
+        require_shape("projection.centre", self.projection.centre, n_features)
+        require_shape("projection.axes", self.projection.axes, n_features, None)
+        return int(self.projection.axes.shape[1]) + 1
 
     def embed(self, X: Floats) -> Floats:
-        if self.axes is not None:
-            X = with_rest(X, X @ self.axes, self.usual_rest)
-        return _contracted(X, self.radius)
+        return _contracted(self.projection.apply(X) if self.projection else X, self.radius)
 
 
 @fast_jit
-def with_rest(X: Floats, projected: Floats, usual_rest: float) -> Floats:
-    """The projected rows, each followed by the length that it lost, less the usual loss."""
+def _with_rest(X: Floats, projected: Floats, usual_rest: float) -> Floats:
     out = np.empty((len(X), projected.shape[1] + 1))
     for i in range(len(X)):
         lost = 0.0
