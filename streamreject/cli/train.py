@@ -40,7 +40,9 @@ def train(
         str | None,
         flag("The column of writers or documents.", panel=CALIBRATION, metavar="COLUMN"),
     ] = None,
-    folds: Annotated[int | None, flag("For cross-fitting. Default: 5.", panel=CALIBRATION)] = None,
+    folds: Annotated[
+        int | None, flag("For cross-fitting. Default: 5 to 20.", panel=CALIBRATION)
+    ] = None,
     holdout: Annotated[
         float | None, flag("Calibrate on this share of rows, and never fit it.", panel=CALIBRATION)
     ] = None,

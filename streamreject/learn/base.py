@@ -49,6 +49,7 @@ from streamreject.learn.splits import (
     fingerprints,
     first_copies,
     rows_to_hold_out,
+    usual_folds,
 )
 
 
@@ -73,7 +74,8 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
     """One of Bounsiar's rules, to label what the rejector lets through."""
     selector: Any = None
     """A scikit-learn feature selector. The model still takes every feature."""
-    folds: int = 5
+    folds: int | None = None
+    """For cross-fitting. None takes from 5 to 20, the more the smaller the table."""
     holdout: float | None = None
     """The share of rows to calibrate on and never fit. None cross-fits where that will do."""
     reject_label: Any = None
@@ -132,7 +134,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
             evidence = as_evidence(verdicts_on(judge, scaled[rows]), y[rows], held_out=True)
             claims = claimed_evidence(judge, scaled[rows], y[rows], claimed[rows])
         else:
-            folds = splitter.folds(self.folds)
+            folds = splitter.folds(self.folds or usual_folds(int(distinct.sum())))
             # An architecture's shortcut knows nothing of the rule behind it.
             cross_fit = self._cross_fit if self.ambiguity is None else self._fit_fold_by_fold
             judge, verdicts = cross_fit(scaled, y, n_classes, folds, progress)
@@ -240,7 +242,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any, y: Any) -> tuple[Floats, NDArray[Any], Ints]:
         require_share("holdout", self.holdout)
-        if not isinstance(self.folds, Integral) or self.folds < 2:
+        if self.folds is not None and (not isinstance(self.folds, Integral) or self.folds < 2):
             raise StreamRejectError(f"folds must be a whole number from 2, not {self.folds!r}")
         if self.ambiguity is not None and not hasattr(self.ambiguity, "behind"):
             raise StreamRejectError(

@@ -20,6 +20,7 @@ ALWAYS_FITTED = -1
 # With this many rows, setting some aside costs less than fitting once more for every fold.
 _MOST_CROSS_FITTED_ROWS = 30_000
 _AMPLE_HELD_OUT_ROWS = 10_000
+_ROWS_TIMES_FOLDS = 20_000
 
 
 def fingerprints(X: Floats) -> NDArray[np.int64]:
@@ -83,6 +84,11 @@ class Splitter:
                 "needs two different rows, from two groups if there are groups"
             )
         return folds
+
+
+def usual_folds(n_rows: int) -> int:
+    """A judge that lacks a fold finds natives stranger, and the more so the fewer its rows."""
+    return min(max(_ROWS_TIMES_FOLDS // n_rows, 5), 20)
 
 
 def rows_to_hold_out(

@@ -19,17 +19,15 @@ def blobs(n, seed, spreads=(1, 1, 1), apart=8.0, shares=None, features=4):
 
 
 def train(X, y=None, **parameters):
-    return streamreject.train(X, y, "centroid", n_jobs=1, **parameters)
+    return streamreject.train(X, y, "centroid", folds=3, n_jobs=1, **parameters)
 
 
 @pytest.mark.parametrize("holdout", [None, 0.5])
 def test_mean_loss_is_within_half_a_point_of_the_request(holdout):
     asked = (0.01, 0.03, 0.05)
     losses = []
-    for seed in range(25):
-        model = streamreject.train(
-            *blobs(1000, seed), "one-class", sharpness=0.1, holdout=holdout, n_jobs=1
-        )
+    for seed in range(40):
+        model = streamreject.train(blobs(1000, seed)[0], None, "centroid", holdout=holdout)
         X_test, _ = blobs(3000, 1000 + seed)
         models = [calibrate(model, native_loss=loss) for loss in asked]
         losses.append([each.decide(X_test).foreign.mean() for each in models])
@@ -75,7 +73,7 @@ def test_the_loss_holds_for_unseen_writers():
 
     def loss(groups):
         model = streamreject.train(
-            X, y, "one-class", groups=groups, sharpness=20, native_loss=0.1, n_jobs=1
+            X, y, "one-class", groups=groups, sharpness=20, native_loss=0.1, folds=5, n_jobs=1
         )
         return model.decide(unseen).foreign.mean()
 
@@ -97,7 +95,7 @@ def test_classes_that_each_lie_in_one_group_cannot_be_calibrated():
 
 def test_copies_of_a_row_do_not_tighten_the_threshold(digits):
     X, y = np.tile(digits.X_train[:400], (3, 1)), np.tile(digits.y_train[:400], 3)
-    model = streamreject.train(X, y, native_loss=0.05)
+    model = streamreject.train(X, y, native_loss=0.05, folds=5)
     assert len(model.calibration.reference) == 400
     assert model.decide(digits.X_test).foreign.mean() < 0.1
 
@@ -116,7 +114,9 @@ def test_too_few_rows_still_reject_and_say_how_many_would_do():
 
 def test_tied_scores_are_reported():
     with pytest.warns(CalibrationWarning, match="share one score"):
-        model = streamreject.train(*blobs(300, 0, apart=2.0), "local", base="forest", trees=1)
+        model = streamreject.train(
+            *blobs(300, 0, apart=2.0), "local", base="forest", trees=1, folds=2
+        )
     assert model.calibration.native_loss < 0.01
 
 
@@ -127,7 +127,7 @@ def test_a_class_of_one_row_is_kept():
 
 
 def test_the_uncalibrated_rule_rejects_above_zero_and_reports_its_loss():
-    model = streamreject.train(*blobs(900, 0), "one-class", nu=0.2, native_loss=None, n_jobs=1)
+    model = streamreject.train(*blobs(900, 0), "one-class", nu=0.2, native_loss=None, folds=5)
     decisions = model.decide(blobs(3000, 1)[0])
     assert (decisions.foreign == (decisions.strangeness > 0)).all()
     assert model.calibration.native_loss == pytest.approx(decisions.foreign.mean(), abs=0.04)

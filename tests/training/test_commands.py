@@ -36,7 +36,7 @@ def facts(run, path="m.srm"):
 
 def test_train_shows_progress_and_says_what_the_loss_means(run):
     result = run("train train.csv -o m.srm")
-    assert "fold 3 of 5" in result.stderr
+    assert "of 20" in result.stderr
     assert "about 22% of clean 8-glyph fields" in result.stdout
     assert streamreject.load("m.srm").id in result.stdout
     assert run("inspect m.srm").stdout == result.stdout
@@ -47,7 +47,7 @@ def test_max_error_is_said_not_to_cover_foreign_patterns(run):
 
 
 def test_too_few_rows_give_a_plain_warning(run):
-    result = run("train train.csv -o m.srm --architecture centroid --native-loss 0.0001")
+    result = run("train train.csv -o m.srm --architecture centroid --folds 2 --native-loss 0.0001")
     assert "warning: a native loss of 0.01% needs 9,999 calibration rows" in result.stderr
 
 
@@ -131,9 +131,9 @@ def test_a_bad_output_fails_before_the_tables_are_read(cli, output, cause):
 
 def test_training_without_labels_is_never_an_accident(cli, run):
     assert "--no-labels" in cli("train", "turned.npz", "-o", "m.srm").stderr
-    run("train turned.npz -o m.srm --architecture clusters --clusters 3")
+    run("train turned.npz -o m.srm --architecture clusters --clusters 3 --folds 2")
     assert facts(run)["classes"] == ["native"]
-    run("train train.csv -o m.srm --no-labels")
+    run("train train.csv -o m.srm --no-labels --folds 5")
     result = json.loads(run("evaluate m.srm test.npz --foreign turned.npz --json").stdout)
     assert result["classes"] == ["native"]
     assert result["native_loss"] < 0.1
@@ -146,13 +146,13 @@ def test_a_writer_column_groups_the_folds(run):
         frame.assign(**{column: frame.index // 20}).to_csv(f"{column}.csv", index=False)
     ids = []
     for arguments in ("train.csv", "writer.csv", "page.csv --group page"):
-        run(f"train {arguments} -o m.srm --architecture centroid")
+        run(f"train {arguments} -o m.srm --architecture centroid --folds 2")
         ids.append(facts(run)["id"])
     assert ids[0] != ids[1] == ids[2]
 
 
 def test_selected_features_are_listed_and_records_keep_their_width(run):
-    run("train train.csv -o m.srm --architecture centroid --select 1 --max-correlation 0.8")
+    run("train train.csv -o m.srm --folds 2 --select 1 --max-correlation 0.8")
     assert len(facts(run)["selected_features"]) == 1
     assert len(facts(run)["feature_names"]) == 64
 
@@ -160,7 +160,7 @@ def test_selected_features_are_listed_and_records_keep_their_width(run):
 def test_an_own_estimator_loads_only_with_its_unusual_types_named(cli, run):
     fitted = KNeighborsClassifier(algorithm="kd_tree").fit(*np.load("test.npz").values())
     skops.io.dump(fitted, "own.skops")
-    command = "train train.csv -o m.srm --architecture centroid --base own.skops"
+    command = "train train.csv -o m.srm --architecture centroid --folds 2 --base own.skops"
     refusal = cli(*command.split()).stderr
     trust = refusal[refusal.index("--trust") :]
     assert "KDTree" in trust
@@ -170,7 +170,7 @@ def test_an_own_estimator_loads_only_with_its_unusual_types_named(cli, run):
 
 
 def test_calibrate_with_and_without_a_table(cli, run):
-    run("train train.csv -o m.srm --architecture centroid")
+    run("train train.csv -o m.srm --architecture centroid --folds 2")
     run("calibrate m.srm -o a.srm --native-loss 0.1")
     assert (
         "needs held-out rows"
@@ -188,7 +188,7 @@ def test_calibrate_with_and_without_a_table(cli, run):
 
 
 def test_evaluate_prints_the_measures_and_writes_a_report(run, tmp_path):
-    run("train train.csv -o m.srm --architecture centroid")
+    run("train train.csv -o m.srm --architecture centroid --folds 2")
     command = "evaluate m.srm test.npz --foreign turned.npz"
     leak = json.loads(run(f"{command} --json").stdout)["foreign_sets"][0]["leak"]
     text = run(f"{command} --report page.html").stdout
