@@ -57,15 +57,15 @@ def quiet(_):
     for run in RUNS:
         (steady,) = streams(1, run, (5_000_000, 0.05))
         row("alarms in 5 million steady records", run, *(len(m(steady)) for m in METHODS.values()))
-        for name, change in (
-            ("a fall to 1%", [(20_000, 0.01)]),
-            ("one bad page", [(200, 1), (5000, 0.05)]),
+        for name, count, change in (
+            ("a fall to 1%", 100, [(20_000, 0.01)]),
+            ("one bad page", 1000, [(200, 1), (2000, 0.05)]),
         ):
-            cases = streams(100, run, (BEFORE, 0.05), *change)
+            cases = streams(count, run, (BEFORE, 0.05), *change)
             alarmed = (
                 sum(max(m(flags), default=0) > BEFORE for flags in cases) for m in METHODS.values()
             )
-            row(f"{name}: streams with an alarm, of 100", run, *alarmed)
+            row(f"{name}: streams with an alarm, of {count:,}", run, *alarmed)
 
 
 def rises(_):

@@ -20,7 +20,7 @@ MIN_DISPERSION = 1.5
 _SHORTEST_RISE = PAGE + 3
 _SHORTEST_BASELINE = 10
 _SHORTEST_CALM = 15, 70  # for independent records, and at most for those in runs
-_BAD_PAGE = 100  # flagged records beyond the usual, in a page
+_BAD_PAGE = 80  # flagged records beyond the usual, in a page
 _PRIOR_DISPERSION, _PRIOR_WEIGHT = 10, 100  # until about 20 records are flagged, assume runs
 
 
