@@ -27,7 +27,7 @@ def digits():
 
 @pytest.fixture(scope="session")
 def model(digits):
-    return streamreject.train(digits.X_train, digits.y_train)
+    return streamreject.train(digits.X_train, digits.y_train, folds=5)
 
 
 @pytest.fixture(scope="session")
