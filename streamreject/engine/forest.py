@@ -1,7 +1,6 @@
 """Random forests as flat arrays. Each tree casts one vote, as in Breiman's forests."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from streamreject.engine.bases import (
     Reading,
     rank_scores,
 )
-from streamreject.engine.jit import jit
+from streamreject.engine.jit import inline, jit
 from streamreject.engine.part import (
     Floats,
     Floats32,
@@ -28,16 +27,10 @@ from streamreject.engine.part import (
 _LANES = 8  # trees walked side by side, so that one's memory reads overlap the others'
 _CONTRA_VOTE, _PRO_VOTE = 0, 1
 
-_Indices = NDArray[np.uint32]
-
-
-class _Nodes(NamedTuple):
-    """A leaf leads to itself whatever the row, so that lanes need no branch."""
-
-    feature: _Indices
-    threshold: Floats32
-    left: _Indices
-    vote: Ints
+# In memory a node is four words, so that a step reads one cache line. A node's place is that
+# of its first word. A leaf leads to itself whatever the row, so that lanes need no branch.
+_LEFT, _FEATURE, _THRESHOLD, _VOTE, _NODE_WORDS = map(np.uint64, range(5))
+_Words = NDArray[np.uint32]
 
 
 class Trees(Part):
@@ -66,11 +59,14 @@ class Trees(Part):
         require_indices("trees.vote", self.feature_or_vote[leaf], n_choices)
 
     @cached_property
-    def nodes(self) -> _Nodes:
+    def words(self) -> _Words:
         leaf = self.left == np.arange(len(self.left))
-        feature = np.where(leaf, 0, self.feature_or_vote).astype(np.uint32)
-        threshold = np.where(leaf, np.float32(np.inf), self.threshold)
-        return _Nodes(feature, threshold, self.left.view(np.uint32), self.feature_or_vote)
+        nodes = np.empty((len(leaf), _NODE_WORDS), np.uint32)
+        nodes[:, _LEFT] = self.left * int(_NODE_WORDS)
+        nodes[:, _FEATURE] = np.where(leaf, 0, self.feature_or_vote)
+        nodes[:, _THRESHOLD] = np.where(leaf, np.float32(np.inf), self.threshold).view(np.uint32)
+        nodes[:, _VOTE] = self.feature_or_vote
+        return nodes.ravel()
 
 
 class Forests(Base):
@@ -112,29 +108,31 @@ class _ForestReading:
     def classify(self) -> Ranking:
         trees = self._forests.classifier
         assert trees is not None
-        shares = _vote_shares(self._X, trees.roots, self._forests.n_classes, *trees.nodes)
+        shares = _vote_shares(self._X, trees.roots, self._forests.n_classes, trees.words)
         return rank_scores(shares, shares.argmax(axis=1))
 
     def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
         trees = self._forests.heads
         assert trees is not None
         wanted = _PRO_VOTE if need == ANY else _CONTRA_VOTE
-        votes = _most_votes(self._X, trees.roots, table[lines], wanted, *trees.nodes)
         n_trees = trees.roots.shape[1]
+        heads, votes = table[lines], np.zeros(len(lines), np.int32)
+        # Rivals that were each fitted against all the others hardly ever both win a majority.
+        # So where all heads are asked, the first one's majority stands as the row's score.
+        enough = n_trees // 2 if need == ANY and table.shape[1] == len(trees.roots) else n_trees
+        for stage in (heads[:, :1], heads[:, 1:]):  # the first sets a bar that stops the others
+            rows, slots = ((stage != NO_HEAD) & (votes <= enough)[:, None]).nonzero()
+            asked = stage[rows, slots]
+            order = asked.argsort(kind="stable")  # so that each tree is fetched once
+            _raise_votes(
+                self._X, trees.roots, trees.words, rows[order], asked[order], wanted, votes
+            )
         pro_share = (votes if need == ANY else n_trees - votes) / n_trees
         return -head_score(pro_share, n_trees)
 
 
 @jit
-def _vote_shares(
-    X: Floats32,
-    roots: Ints,
-    n_classes: int,
-    feature: _Indices,
-    threshold: Floats32,
-    left: _Indices,
-    vote: Ints,
-) -> Floats:
+def _vote_shares(X: Floats32, roots: Ints, n_classes: int, words: _Words) -> Floats:
     """Each class's share of the trees asked. A row stops asking once its winner is certain."""
     n_trees = roots.shape[1]
     votes = np.zeros((len(X), n_classes), np.int32)
@@ -146,9 +144,9 @@ def _vote_shares(
         for row in range(len(X)):
             if settled[row]:
                 continue
-            leaves = _walk(X, row, roots, 0, first, feature, threshold, left)
-            for lane in range(lanes):
-                votes[row, vote[leaves[lane]]] += 1
+            leaves = _walk(X, row, roots, 0, first, words)
+            for lane in range(_LANES):  # a fixed count, so that the loop unrolls
+                votes[row, words[leaves[lane] + _VOTE]] += lane < lanes
             asked[row, 0] += lanes
             if 2 * remaining < n_trees:
                 most = next_most = 0
@@ -160,79 +158,52 @@ def _vote_shares(
 
 
 @jit
-def _most_votes(
+def _raise_votes(
     X: Floats32,
     roots: Ints,
+    words: _Words,
+    rows: NDArray[np.intp],
     heads: Ints,
     wanted: int,
-    feature: _Indices,
-    threshold: Floats32,
-    left: _Indices,
-    vote: Ints,
-) -> Ints:
-    """The most `wanted` votes in any of a row's heads. A head stops once it cannot lead."""
+    most: Ints,
+) -> None:
+    """Raise most[rows[i]] to the `wanted` votes in heads[i]. A head stops once it cannot."""
     n_trees = roots.shape[1]
-    most = np.zeros(len(X), np.int32)
-    for slot in range(heads.shape[1]):
-        votes = np.zeros(len(X), np.int32)
-        rows = _grouped_by_head(heads[:, slot], len(roots))
-        n_open = len(rows)
-        for first in range(0, n_trees, _LANES):
-            lanes = min(_LANES, n_trees - first)
-            n_kept = 0
-            for place in range(n_open):
-                row = rows[place]
-                leaves = _walk(X, row, roots, heads[row, slot], first, feature, threshold, left)
-                for lane in range(lanes):
-                    votes[row] += vote[leaves[lane]] == wanted
-                most[row] = max(most[row], votes[row])
-                rows[n_kept] = row
-                n_kept += votes[row] + n_trees - first - lanes > most[row]
-            n_open = n_kept
-    return most
+    votes = np.zeros(len(rows), np.int32)
+    pending, n_pending = np.arange(len(rows)), len(rows)
+    for first in range(0, n_trees, _LANES):
+        lanes = min(_LANES, n_trees - first)
+        n_kept = 0
+        for place in range(n_pending):
+            i = pending[place]
+            row, count = rows[i], votes[i]
+            leaves = _walk(X, row, roots, heads[i], first, words)
+            for lane in range(_LANES):
+                count += (words[leaves[lane] + _VOTE] == wanted) & (lane < lanes)
+            votes[i], most[row] = count, max(most[row], count)
+            pending[n_kept] = i
+            n_kept += count + n_trees - first - lanes > most[row]
+        n_pending = n_kept
 
 
-@jit
-def _grouped_by_head(heads: Ints, n_heads: int) -> Ints:
-    """The rows that have a head, by a counting sort."""
-    places = np.zeros(n_heads + 1, np.int32)
-    for head in heads:
-        if head != NO_HEAD:
-            places[head + 1] += 1
-    for head in range(n_heads):
-        places[head + 1] += places[head]
-    rows = np.empty(places[n_heads], np.int32)
-    for row, head in enumerate(heads):
-        if head != NO_HEAD:
-            rows[places[head]] = row
-            places[head] += 1
-    return rows
-
-
-@jit
+@inline
 def _walk(
-    X: Floats32,
-    row: int,
-    roots: Ints,
-    forest: int,
-    first: int,
-    feature: _Indices,
-    threshold: Floats32,
-    left: _Indices,
+    X: Floats32, row: int, roots: Ints, forest: int, first: int, words: _Words
 ) -> tuple[np.uint64, ...]:
     """The leaves of eight trees. Lanes are named, not indexed, so that they stay in registers."""
 
     def root(lane: int) -> np.uint64:
-        return np.uint64(roots[forest, min(first + lane, roots.shape[1] - 1)])
+        return _NODE_WORDS * np.uint64(roots[forest, min(first + lane, roots.shape[1] - 1)])
 
     def step(node: np.uint64) -> np.uint64:
-        return np.uint64(left[node]) + np.uint64(X[row, feature[node]] > threshold[node])
+        threshold = np.uint32(words[node + _THRESHOLD]).view(np.float32)
+        above = X[row, words[node + _FEATURE]] > threshold
+        return np.uint64(words[node + _LEFT]) + _NODE_WORDS * np.uint64(above)
 
     a, b, c, d, e, f, g, h = root(0), root(1), root(2), root(3), root(4), root(5), root(6), root(7)
     while True:
-        for _ in range(3):
-            a, b, c, d = step(a), step(b), step(c), step(d)
-            e, f, g, h = step(e), step(f), step(g), step(h)
+        a, b, c, d = step(a), step(b), step(c), step(d)
+        e, f, g, h = step(e), step(f), step(g), step(h)
         before = a + b + c + d + e + f + g + h
         a, b, c, d = step(a), step(b), step(c), step(d)
         e, f, g, h = step(e), step(f), step(g), step(h)

@@ -19,6 +19,11 @@ def fast_jit(function: Callable[P, R]) -> Callable[P, R]:
     return _compile(function, fastmath=True)
 
 
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """For a helper of compiled code that is too short to be worth a call."""
+    return cast("Callable[P, R]", numba.njit(forceinline=True, error_model="numpy")(function))
+
+
 def _compile(function: Callable[P, R], fastmath: bool) -> Callable[P, R]:
     options: dict[str, Any] = {"fastmath": fastmath, "nogil": True, "error_model": "numpy"}
     try:
