@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -100,12 +100,12 @@ class AmbiguityRejector(RejectingClassifier):
         """Tuning has already fitted a machine without each fold."""
         self._check_aim(n_classes)
         rule, *blind_rules = self._fit_rules(X, y, n_classes, folds, progress)
-        verdicts = Verdicts(np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y))))
+        columns: list[Any] = [np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y)))]
         for fold, blind in zip(_left_out(folds), blind_rules, strict=True):
             rows = folds == fold
-            for column, values in zip(verdicts, verdicts_on(blind, X[rows]), strict=True):
-                np.place(column, rows, values)
-        return rule, verdicts
+            for column, values in zip(columns, verdicts_on(blind, X[rows]), strict=True):
+                column[rows] = values
+        return rule, Verdicts(*columns)
 
     def _fit_rules(
         self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress
