@@ -3,23 +3,26 @@
 commit-first      commits the offsets before it writes the outcomes: the bug that audits must catch
 die-mid-write     is killed while it writes its first batch
 freeze-mid-write  stops itself with its first batch written, but not committed
+deaf              its first consumer never joins the group, like a client that is stuck
 """
 
 import signal
 import sys
 
 from streamreject.cli.app import main
+from streamreject_kafka import link
 from streamreject_kafka.link import Link
+from streamreject_kafka.python_client import Consumer
 from streamreject_kafka.writer import Writer
 
 
 def commit_first():
     commit = Link.commit
 
-    def offsets_then_outputs(link, fetched, outputs):
+    def offsets_then_outputs(self, fetched, outputs):
         if "output" in outputs:
-            commit(link, fetched, {})
-        commit(link, fetched, outputs)
+            commit(self, fetched, {})
+        commit(self, fetched, outputs)
 
     Link.commit = offsets_then_outputs
 
@@ -38,7 +41,18 @@ def interrupt_first_write(number):
     Writer.send = send_then_signal
 
 
+def deafen_first_consumer():
+    subscribe = Consumer.subscribe
+
+    def ignore(consumer):
+        Consumer.subscribe = subscribe
+
+    Consumer.subscribe = ignore
+    link.STALL_SECONDS = 0
+
+
 FAULTS = {
+    "deaf": deafen_first_consumer,
     "commit-first": commit_first,
     "die-mid-write": lambda: interrupt_first_write(signal.SIGKILL),
     "freeze-mid-write": lambda: interrupt_first_write(signal.SIGSTOP),

@@ -52,6 +52,15 @@ def test_a_woken_zombie_cannot_commit_its_batch(topics, start, properties, digit
     assert topics.audit(600) == {}
 
 
+def test_a_stuck_client_is_replaced(topics, spawn, model_path, properties, digits):
+    topics.feed(records(digits.X_test, 30))
+    flags = "--create-topics", "--until-end", *properties(BRISK)
+    worker = spawn(topics.run_arguments(model_path, "kafka-python", *flags), "deaf")
+    assert worker.wait() == 0
+    assert "but none arrive" in worker.log
+    assert topics.audit(30) == {}
+
+
 def test_an_outage_ends_in_recovery_or_in_an_exit(broker, spawn, model_path, properties, digits):
     """All in one outage, since it takes long: each worker loses the broker in mid-commit."""
     fates = {"recovers": "", "gives up": "delivery.timeout.ms=1000", "is stopped": ""}

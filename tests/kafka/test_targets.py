@@ -1,11 +1,14 @@
 """Delivery guarantees, groups, and targets that are not topics beside the input."""
 
 import json
+from contextlib import closing
 
 import pytest
 
-from streamreject.serve.endpoints import read
+from streamreject.errors import StreamRejectError
+from streamreject.serve.endpoints import open_sink, read
 from streamreject.serve.settings import Connection
+from streamreject.stream.batch import Batch
 from tests.kafka.harness import Topics, records
 from tests.support.broker import Broker
 
@@ -89,6 +92,13 @@ def test_reading_without_a_group_keeps_every_field(topics, client):
         assert (batch.values, batch.offsets) == ([b"a", None, b"c"], [0, 1, 2])
         assert batch.origin(2) == f"{topics.input}:1:2"
         assert (batch.keys[0], batch.headers[0], batch.timestamps[0]) == (b"k", [("h", None)], 5)
+
+
+def test_a_verbatim_copy_that_is_too_large_is_refused(topics, client):
+    topics.create(topics.output, config={"max.message.bytes": "2000"})
+    sink = open_sink(topics.broker.url(topics.output), Connection(client=client), verbatim=True)
+    with closing(sink), pytest.raises(StreamRejectError, match="message 7 is too large"):
+        sink.write(Batch([b"x" * 5000], [7]))
 
 
 def test_a_trial_run_leaves_production_its_messages(topics, drain, digits):
