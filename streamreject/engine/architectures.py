@@ -1,7 +1,6 @@
 """The global, local and embedded rules of Homenda et al. (section 3.2), over any base."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -114,24 +113,22 @@ class Embedded(Architecture):
     def _classify(self, reading: Reading) -> Ranking:
         """The runner-up is where a row would end if its closest split went the other way."""
         rounding = reading.rounding.copy()
-        best, turn, confidence = self._descend(reading, np.zeros(len(rounding), np.int32), rounding)
-        second, _, _ = self._descend(reading, turn, rounding)
+        root = np.zeros(len(rounding), np.int32)
+        best, turn, confidence = self._descend(reading, root, rounding, rough=False)
+        second, _, _ = self._descend(reading, turn, rounding, rough=True)
         return Ranking(best, second, confidence, rounding)
 
-    def _descend(self, reading: Reading, node: Ints, rounding: Bounds) -> tuple[Ints, Ints, Floats]:
+    def _descend(
+        self, reading: Reading, node: Ints, rounding: Bounds, rough: bool
+    ) -> tuple[Ints, Ints, Floats]:
         """Each row's class, the branch that it passed by most narrowly, and by what margin."""
         turn, closest = node.copy(), np.full(len(node), np.inf)
-        splits = np.maximum(node, -1)
+        splits = np.maximum(node, NO_HEAD)
         walking = bool(splits.max() >= 0)
         while walking:
-            scores = -reading.strangeness(self._split_heads, splits, ANY)
+            scores = reading.margins(splits, rough)
             walking = _step(self.children, scores, node, splits, turn, closest, rounding)
         return ~node, turn, closest
-
-    @cached_property
-    def _split_heads(self) -> Ints:
-        """Line k asks split k. The last line, -1, asks nothing of rows that have arrived."""
-        return np.array([*range(len(self.children)), NO_HEAD], np.int32)[:, None]
 
 
 @jit
@@ -155,6 +152,6 @@ def _step(
         if not margin >= closest[row]:
             closest[row], turn[row] = margin, children[node[row], 1 - side]
         node[row] = children[node[row], side]
-        splits[row] = max(node[row], -1)
+        splits[row] = max(node[row], NO_HEAD)
         walking |= node[row] >= 0
     return walking

@@ -4,10 +4,10 @@ A base is a classifier and a list of heads. A head is a binary model whose score
 its "pro" patterns and negative on its "contra" ones.
 """
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,21 +31,29 @@ class Ranking(NamedTuple):
     """How far rounding may move the confidence or any score; infinite if it may move a class."""
 
 
-class Reading(Protocol):
+class Reading(ABC):
     """A base's view of some rows. It does work only for the questions that it is asked."""
 
-    @property
-    def rounding(self) -> Floats:
-        """For each row, how far rounding may move a head's score."""
+    rounding: Floats
+    """For each row, how far rounding may move a head's score."""
 
+    @abstractmethod
     def classify(self) -> Ranking: ...
 
+    @abstractmethod
     def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
         """Minus each row's highest score if it needs ANY head, and minus its lowest if ALL.
 
         Row i asks the heads in table[lines[i]], which is padded with NO_HEAD. A base may be
         quickest when the head that is likely to decide comes first.
         """
+
+    def margins(self, heads: Ints, rough: bool) -> Floats:
+        """The score of each row's one head, if it has one.
+
+        A base may estimate its size, and if `rough` even its sign, from part of the work.
+        """
+        return -self.strangeness(heads[:, None], np.arange(len(heads), dtype=np.int32), ANY)
 
 
 class Base(Part):
@@ -132,7 +140,7 @@ class Paired(Base):
         return min(base.tile_rows for base in (self.classifier, self.heads) if base)
 
 
-class _PairedReading:
+class _PairedReading(Reading):
     def __init__(self, classifier: Reading, heads: Reading) -> None:
         self._classifier, self._heads = classifier, heads
         self.rounding = heads.rounding

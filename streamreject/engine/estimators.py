@@ -106,7 +106,7 @@ def _unpack(archive: bytes, version: str, trusted: list[str] | None) -> list[Any
     return list(models or ())
 
 
-class _EstimatorReading:
+class _EstimatorReading(Reading):
     def __init__(self, base: Estimators, X: Floats) -> None:
         self._base, self._X = base, X
         self.rounding = np.zeros(len(X))

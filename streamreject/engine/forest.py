@@ -25,6 +25,7 @@ from streamreject.engine.part import (
 )
 
 _LANES = 8  # trees walked side by side, so that one's memory reads overlap the others'
+_ROUGH_TREES = 32
 _CONTRA_VOTE, _PRO_VOTE = 0, 1
 
 # In memory a node is four words, so that a step reads one cache line. A node's place is that
@@ -100,7 +101,7 @@ def head_score(pro_share: Floats, n_trees: int) -> Floats:
     return 2 * pro_share - 1 - 0.5 / n_trees
 
 
-class _ForestReading:
+class _ForestReading(Reading):
     def __init__(self, forests: Forests, X: Floats32) -> None:
         self._forests, self._X = forests, X
         self.rounding = np.zeros(len(X))
@@ -108,8 +109,24 @@ class _ForestReading:
     def classify(self) -> Ranking:
         trees = self._forests.classifier
         assert trees is not None
-        shares = _vote_shares(self._X, trees.roots, self._forests.n_classes, trees.words)
+        forests = np.zeros(len(self._X), np.int32)
+        shares = self._shares(trees, forests, self._forests.n_classes, trees.roots.shape[1])
         return rank_scores(shares, shares.argmax(axis=1))
+
+    def margins(self, heads: Ints, rough: bool) -> Floats:
+        trees = self._forests.heads
+        assert trees is not None
+        n_trees = trees.roots.shape[1]
+        shares = self._shares(trees, heads, 2, min(n_trees, _ROUGH_TREES) if rough else n_trees)
+        return head_score(shares[:, _PRO_VOTE], n_trees)
+
+    def _shares(self, trees: Trees, forests: Ints, n_choices: int, n_trees: int) -> Floats:
+        """Each choice's share of the trees that a row asked in its forest."""
+        rows = forests.argsort(kind="stable")  # so that each tree is fetched once
+        rows = rows[forests[rows] != NO_HEAD]
+        votes = np.zeros((len(forests), n_choices), np.int32)
+        _vote(self._X, trees.roots, trees.words, rows, forests, n_trees, votes)
+        return np.asarray(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1))
 
     def strangeness(self, table: Ints, lines: Ints, need: int) -> Floats:
         trees = self._forests.heads
@@ -132,29 +149,32 @@ class _ForestReading:
 
 
 @jit
-def _vote_shares(X: Floats32, roots: Ints, n_classes: int, words: _Words) -> Floats:
-    """Each class's share of the trees asked. A row stops asking once its winner is certain."""
-    n_trees = roots.shape[1]
-    votes = np.zeros((len(X), n_classes), np.int32)
-    asked = np.zeros((len(X), 1))
+def _vote(
+    X: Floats32,
+    roots: Ints,
+    words: _Words,
+    rows: NDArray[np.intp],
+    forests: Ints,
+    n_trees: int,
+    votes: Ints,
+) -> None:
+    """Add up the votes of each row's forest. A row stops asking once its winner is certain."""
     settled = np.zeros(len(X), np.bool_)
     for first in range(0, n_trees, _LANES):  # the outer loop, so that these trees stay in the cache
         lanes = min(_LANES, n_trees - first)
         remaining = n_trees - first - lanes
-        for row in range(len(X)):
+        for row in rows:
             if settled[row]:
                 continue
-            leaves = _walk(X, row, roots, 0, first, words)
+            leaves = _walk(X, row, roots, forests[row], first, words)
             for lane in range(_LANES):  # a fixed count, so that the loop unrolls
                 votes[row, words[leaves[lane] + _VOTE]] += lane < lanes
-            asked[row, 0] += lanes
             if 2 * remaining < n_trees:
                 most = next_most = 0
-                for k in range(n_classes):
+                for k in range(votes.shape[1]):
                     next_most = max(next_most, min(most, votes[row, k]))
                     most = max(most, votes[row, k])
                 settled[row] = most - next_most > remaining
-    return votes / asked
 
 
 @jit

@@ -31,7 +31,7 @@ class Spheres(Base):
         return False
 
 
-class _SphereReading:
+class _SphereReading(Reading):
     def __init__(self, spheres: Spheres, X: Floats) -> None:
         self._spheres, self._X = spheres, X
         self.rounding = np.zeros(len(X))

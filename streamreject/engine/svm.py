@@ -116,7 +116,7 @@ class Svms(Base):
         )
 
 
-class _SvmReading:
+class _SvmReading(Reading):
     def __init__(self, svms: Svms, weights: _Weights, values: Reals, rounding: Floats) -> None:
         self._svms, self._values, self.rounding = svms, values, rounding
         self._pair_weights, self._head_weights = weights

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamreject.engine.bases import Ranking, ask_head_by_head, rank_scores
+from streamreject.engine.bases import Ranking, Reading, ask_head_by_head, rank_scores
 from streamreject.engine.forest import Forests, Trees, head_score
 from streamreject.engine.part import Bools, Floats, Floats32, Ints
 
@@ -47,7 +47,7 @@ def _rounded_down(values: Floats) -> Floats32:
     return np.where(nearest > values, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
-class OutOfBag:
+class OutOfBag(Reading):
     """A reading of the training rows in which each row hears only the trees that never saw it."""
 
     def __init__(
