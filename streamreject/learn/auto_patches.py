@@ -66,4 +66,4 @@ def k_means(rows: Floats, count: int, random: np.random.RandomState) -> tuple[Fl
         _, cluster, sizes = np.unique(nearest, return_inverse=True, return_counts=True)
         starts = np.cumsum(sizes) - sizes
         means = np.add.reduceat(rows[np.argsort(cluster, kind="stable")], starts) / sizes[:, None]
-    return means, cluster
+    return means, cluster.astype(np.int32)
