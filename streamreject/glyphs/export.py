@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
@@ -46,7 +47,9 @@ def export_features(
         raise StreamRejectError(f"none of the images in {source} can be read")
 
     ids, labels = (np.array(column, object)[kept] for column in (found.ids, found.labels))
-    _warn("blank, so all features are 0", ids[~X.any(axis=1)].tolist())
+    strays = _stray_blanks(~X.any(axis=1), labels)
+    _warn("blank, so all features are 0 and there is no label", ids[strays].tolist())
+    labels[strays] = None
     classes = set() if distort else set(labels) - {None}
     extra = {}
     if paths and not distort:
@@ -54,6 +57,15 @@ def export_features(
         extra["meta"] = [{"image": path_text(path.absolute())} for path in files]
     write_table(output, Table(X, labels=labels if classes else None, ids=ids), extra)
     log.info("wrote %s: glyphs %d, classes %d, features %d", output, len(X), len(classes), len(X.T))
+
+
+def _stray_blanks(blank: Bools, labels: NDArray[np.object_]) -> Bools:
+    """A model must not learn a blank as a native, unless its class is one of blanks."""
+    strays = blank.copy()
+    for label in set(labels[blank]) - {None}:
+        members = labels == label
+        strays[members] &= blank[members].mean() <= 0.5
+    return strays
 
 
 def _opened(paths: list[Path], kept: Bools, skip_unreadable: bool) -> Iterator[Any]:

@@ -71,6 +71,14 @@ def test_strays_and_blanks_are_named(cli, folder, tmp_path):
     assert read_table([tmp_path / "out.csv"]).labels.tolist() == ["07", "07", None, "é"]
 
 
+def test_a_blank_keeps_its_label_only_in_a_class_of_blanks(cli, folder, tmp_path):
+    (folder / "space").mkdir()
+    for name in ("07/z.png", "space/a.png"):
+        Image.new("L", (9, 9)).save(folder / name)
+    cli("features", folder, "-o", tmp_path / "out.csv")
+    assert read_table([tmp_path / "out.csv"]).labels.tolist() == ["07", "07", None, "space", "é"]
+
+
 def truncated(path):
     path.write_bytes((path.parent / "a.png").read_bytes()[:-200])
 
