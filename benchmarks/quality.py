@@ -10,6 +10,7 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,6 @@ from pyod.models.knn import KNN
 from pyod.models.lof import LOF
 from pyod.models.ocsvm import OCSVM
 from scipy.stats import gmean
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
@@ -89,8 +89,8 @@ def strangeness(model: streamreject.Model) -> Scorer:
     return lambda rows: model.decide(rows).strangeness
 
 
-def peer_settings(problem: Problem) -> Iterator[tuple[str, str, Scorer]]:
-    """Each peer, fitted with each of a few settings."""
+def pyod_settings(problem: Problem) -> Iterator[tuple[str, str, Scorer]]:
+    """Each detector, fitted with each of a few settings."""
     X, y = problem.X, problem.y
     n_classes, n_features = len(np.unique(y)), X.shape[1]
     detectors = {
@@ -109,7 +109,12 @@ def peer_settings(problem: Problem) -> Iterator[tuple[str, str, Scorer]]:
     for peer, settings in detectors.items():
         for setting, detector in settings.items():
             yield peer, setting, detector.fit(X).decision_function
-    svm = CalibratedClassifierCV(SVC(C=10), ensemble=False).fit(X, y)
+
+
+def confidence_settings(problem: Problem) -> Iterator[tuple[str, str, Scorer]]:
+    X, y = problem.X, problem.y
+    # libsvm's pairwise probabilities leak far less than CalibratedClassifierCV's.
+    svm = SVC(C=10, probability=True, random_state=0).fit(X, y)
     yield "confidence", "SVM probability", lambda rows: -svm.predict_proba(rows).max(axis=1)
     logistic = LogisticRegression(max_iter=1000).fit(X, y)
     yield "confidence", "logistic", lambda rows: -logistic.predict_proba(rows).max(axis=1)
@@ -153,7 +158,7 @@ def peers(problems: dict[str, Problem]) -> None:
         print("measuring", name, file=sys.stderr)
         ours.append(np.mean(problem.leaks(strangeness(fit(problem, "auto")))))
         scaled = problem.scaled()
-        for peer, setting, score in peer_settings(scaled):
+        for peer, setting, score in chain(pyod_settings(scaled), confidence_settings(scaled)):
             theirs[peer][setting].append(np.mean(scaled.leaks(score)))
 
     def print_peer(peer: str, setting: str, leaks: list[float]) -> None:
