@@ -16,6 +16,7 @@ from streamreject.tables.table import CELLS_PER_CHUNK, SAMPLED_ROWS, Chunk, Requ
 from streamreject.tables.text import NOT_UTF8, is_text, numbered_lines
 
 Row = Mapping[str, Any]
+_STATUSES = ("accepted", "rejected", "invalid")  # of an outcome
 
 
 def read_jsonl(file: BinaryIO, request: Request) -> Iterator[Chunk]:
@@ -91,7 +92,7 @@ class _RowReader:
     def fields(self, row: Row) -> Row:
         keys = tuple(row)
         fields = {role: row[keys[at]] for role, at in self._find_fields(keys).items()}
-        if "status" in row and self.request.label == "label":
+        if row.get("status") in _STATUSES and self.request.label == "label":
             fields["label"] = fields.get("truth")  # an outcome's label is the model's guess
         return fields
 
