@@ -21,8 +21,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield device
         return
     target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise StreamRejectError(f"cannot write {path}: there is no folder {target.parent}")
+    _require_folder(path)
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         with draft.open("xb") as file:
@@ -38,9 +37,28 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 
 def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse an output that is one of the inputs, under whatever name or link."""
-    existing = [path for path in inputs if path and os.path.isfile(path)]
+    named = ("/dev/stdin" if path == "-" else path for path in inputs)  # a file, if redirected
+    existing = [path for path in named if path and os.path.isfile(path)]
     for output in outputs:
         if output and os.path.isfile(output):
             for path in existing:
                 if os.path.samefile(output, path):
                     raise StreamRejectError(f"the output {output} would overwrite the input {path}")
+
+
+def check_output(path: Path, inputs: Iterable[PathLike | None]) -> None:
+    """Refuse a file that `replacing` cannot or must not write, before any work is spent on it."""
+    if str(path) == "-" or ":/" in str(path)[2:]:  # Path has made one slash of a URL's two
+        raise StreamRejectError("this output is a file; give its name, not - or a URL")
+    refuse_overwrite([path], inputs)
+    if path.is_dir():
+        raise StreamRejectError(f"cannot write {path}: it is a folder")
+    _require_folder(path)
+    is_device = path.exists() and not path.is_file()
+    if not os.access(path if is_device else path.resolve().parent, os.W_OK):
+        raise StreamRejectError(f"cannot write {path}: permission denied")
+
+
+def _require_folder(path: PathLike) -> None:
+    if not (folder := Path(path).resolve().parent).is_dir():
+        raise StreamRejectError(f"cannot write {path}: there is no folder {folder}")

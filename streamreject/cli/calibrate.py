@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from streamreject.atomic import check_output
 from streamreject.cli import model_options, options
 from streamreject.cli.feedback import plain_warnings
-from streamreject.cli.model_options import CALIBRATION, check_output, flag
+from streamreject.cli.model_options import CALIBRATION, flag
 from streamreject.errors import StreamRejectError
 
 

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from streamreject.atomic import replacing
+from streamreject.atomic import check_output, replacing
 from streamreject.cli import model_options, options
 from streamreject.cli.feedback import plain_warnings
-from streamreject.cli.model_options import check_output, flag
+from streamreject.cli.model_options import flag
 
 log = logging.getLogger(__name__)
 

@@ -33,8 +33,10 @@ def features(
     ] = False,
 ) -> None:
     """Turn glyph images into feature vectors."""
+    from streamreject.atomic import check_output
     from streamreject.glyphs.export import export_features
 
+    check_output(output, [images])
     export_features(
         images, output, ink=ink, distort=distort, seed=seed, skip_unreadable=skip_unreadable
     )

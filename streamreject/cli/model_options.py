@@ -1,13 +1,10 @@
 """Options that `train`, `calibrate` and `evaluate` share."""
 
-import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from streamreject.atomic import refuse_overwrite
 from streamreject.cli.options import given
 from streamreject.errors import StreamRejectError
 
@@ -47,16 +44,3 @@ def promise(
     if uncalibrated and (native_loss is not None or per_class):
         raise StreamRejectError("--uncalibrated goes with neither --native-loss nor --per-class")
     return asked | {"native_loss": None} if uncalibrated else asked
-
-
-def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
-    """Refuse an output that cannot be written, before any work is spent on it."""
-    refuse_overwrite([path], inputs)
-    folder = path.resolve().parent
-    if path.is_dir():
-        raise StreamRejectError(f"cannot write {path}: it is a folder")
-    if not folder.is_dir():
-        raise StreamRejectError(f"cannot write {path}: there is no folder {folder}")
-    is_device = path.exists() and not path.is_file()
-    if not os.access(path if is_device else folder, os.W_OK):
-        raise StreamRejectError(f"cannot write {path}: permission denied")

@@ -32,7 +32,7 @@ def record(
 ) -> None:
     """Capture a topic, a file or a pipe byte for byte, to replay later."""
     from streamreject import tables
-    from streamreject.atomic import refuse_overwrite
+    from streamreject.atomic import check_output
     from streamreject.replay import recording
     from streamreject.serve import endpoints
     from streamreject.serve.settings import Connection, is_url
@@ -40,9 +40,7 @@ def record(
 
     if tables.is_table(source):
         raise StreamRejectError(f"{source} is a table; record takes messages, one on each line")
-    if str(output) == "-" or ":/" in str(output)[2:]:
-        raise StreamRejectError("a recording is a file; give -o its name")
-    refuse_overwrite([output], ["/dev/stdin" if source == "-" else source, kafka_config])
+    check_output(output, [source, kafka_config])
     connection = Connection(kafka_config=kafka_config, client=client, until_end=until_end)
     with stop_on_signal() as stop:
         is_pipe = not is_url(source) and not Path(source).is_file()

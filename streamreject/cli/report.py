@@ -22,12 +22,12 @@ def report(
     client: options.Client = "kafka-python",
 ) -> None:
     """Draw a run's windows and alerts on one self-contained HTML page."""
-    from streamreject.atomic import refuse_overwrite, replacing
+    from streamreject.atomic import check_output, replacing
     from streamreject.report import metrics_page
     from streamreject.report.events import read_events
     from streamreject.serve.settings import Connection
 
-    refuse_overwrite([output], [metrics])
+    check_output(output, [metrics, kafka_config])
     connection = Connection(kafka_config=kafka_config, client=client, until_end=True)
     with replacing(output) as file:
         file.write(metrics_page(read_events(metrics, connection)).encode())

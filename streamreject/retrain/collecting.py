@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamreject.atomic import refuse_overwrite, replacing
+from streamreject.atomic import check_output, replacing
 from streamreject.errors import StreamRejectError
 from streamreject.report.sheet import Card, sheet_page
 from streamreject.retrain.images import thumbnail
@@ -49,7 +49,8 @@ def collect(
     if alert:
         metrics = metrics or metrics_beside(source)
     sheet = output.with_suffix(".sheet.html") if images else None
-    refuse_overwrite([output, sheet], [source, metrics])
+    for path in filter(None, (output, sheet)):
+        check_output(path, [source, metrics, connection.kafka_config])
     _refuse_to_lose_labels(output)
 
     wanted = involved_in(find_alert(metrics, alert, connection)) if alert and metrics else None
@@ -81,10 +82,14 @@ def collect(
 
 
 def _refuse_to_lose_labels(output: Path) -> None:
-    try:
-        labels = read_table(output).labels if output.is_file() else None
-    except StreamRejectError:
+    if not output.is_file() or not output.stat().st_size:
         return
+    try:
+        labels = read_table(output).labels
+    except StreamRejectError as error:  # as a spreadsheet may leave a table that was labelled
+        raise StreamRejectError(
+            f"{output} may hold labels; choose another name or remove it ({error})"
+        ) from None
     if labels is not None and any(labels):
         raise StreamRejectError(f"{output} already holds labels; choose another name or remove it")
 
