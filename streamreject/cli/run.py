@@ -73,6 +73,7 @@ def run(
     max_sources: options.MaxSources = None,
 ) -> None:
     """Label or reject each record of a file, a pipe or a Kafka topic."""
+    from streamreject.atomic import refuse_overwrite
     from streamreject.monitor.settings import MonitorSettings
     from streamreject.serve import logs
     from streamreject.serve.settings import Connection, RunSettings
@@ -109,4 +110,5 @@ def run(
         http=http,
         log_format=log_format,
     )
+    refuse_overwrite(settings.targets.values(), [config])
     serve_all(settings)
