@@ -71,7 +71,8 @@ class Svms(Base):
             return None
         out = np.empty(1, np.int32), np.empty(1, np.int32), np.empty(1), np.empty(1), np.empty(1)
         products = X.astype(np.float32).dot(self.kernel.compiled.centres)
-        svm_sums.judge_one(products, X, *self._arrays, rejectors, *out)
+        arguments: tuple[Any, ...] = (products, X, *self._arrays, rejectors, *out)
+        svm_sums.judge_one(*arguments)
         return Verdicts(*out)
 
     @property

@@ -7,11 +7,11 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
-from sklearn.utils.parallel import Parallel, delayed
 
 from streamreject.engine.bases import NO_HEAD, Base
 from streamreject.engine.estimators import as_input
@@ -56,7 +56,7 @@ class EnsembleRejector(RejectingClassifier):
     tune: bool = False
     """Choose C and gamma, or the forests' features per split, by cross-validation."""
     n_jobs: int | None = -1
-    """How many SVMs or forests to fit at once; -1 is one for each core."""
+    """How many SVMs or trees to fit at once; -1 is one for each core."""
 
     def _checked(self, X: Any, y: Any) -> tuple[Floats, NDArray[Any], Ints]:
         self._check_base()
@@ -172,10 +172,14 @@ class EnsembleRejector(RejectingClassifier):
         self, blank: Any, X: Floats, jobs: Sequence[tuple[Any, Any]], progress: Progress
     ) -> list[Any]:
         def fit(rows: Any, targets: Ints) -> Any:
-            return clone(blank).fit(as_input(X[rows], self._columns), targets)
+            model, data = clone(blank), as_input(X[rows], self._columns)
+            if self.base != "forest":
+                return model.fit(data, targets)
+            return model.set_params(n_jobs=self.n_jobs).fit(data, targets).set_params(n_jobs=None)
 
-        # A user's estimator may share a random generator between threads, as liblinear does.
-        n_jobs = 1 if self._has_own_base else self.n_jobs
+        # A forest spreads its own trees over the cores. A user's estimator may share a random
+        # generator between threads, as liblinear does.
+        n_jobs = self.n_jobs if self.base == "svm" else 1
         pool = Parallel(n_jobs=n_jobs, backend="threading", return_as="generator")
         models = []
         for model in pool(delayed(fit)(*job) for job in jobs):

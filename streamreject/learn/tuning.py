@@ -24,7 +24,8 @@ def tuned_parameters(
             "gamma": [model.gamma * factor for factor in (1, 2, 0.5, 4, 0.25)],
         }
     else:
-        model = clone(model).set_params(n_estimators=min(model.n_estimators, _TRIAL_TREES))
+        trees = min(model.n_estimators, _TRIAL_TREES)
+        model, n_jobs = clone(model).set_params(n_estimators=trees, n_jobs=n_jobs), 1
         widths = (np.sqrt(X.shape[1]) * factor for factor in (1, 0.5, 2))
         grid = {"max_features": [*dict.fromkeys(int(np.clip(w, 1, X.shape[1])) for w in widths)]}
     rows = np.random.default_rng(seed).permutation(len(X))[:_MOST_ROWS]
