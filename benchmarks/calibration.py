@@ -31,7 +31,9 @@ def splits(arguments: argparse.Namespace) -> Iterator[tuple]:
 def native_loss(architecture: str, arguments: argparse.Namespace) -> None:
     measured = []
     for seed, X, y, X_test, _ in splits(arguments):
-        model = streamreject.train(X, y, architecture, holdout=arguments.holdout, random_state=seed)
+        model = streamreject.train(
+            X, y, architecture, folds=arguments.folds, holdout=arguments.holdout, random_state=seed
+        )
         models = [calibrate(model, native_loss=loss) for loss in LOSSES]
         measured.append([each.decide(X_test).foreign.mean() for each in models])
     cells = [f"{losses.mean():.2%} ± {losses.std():.2%}" for losses in np.transpose(measured)]
@@ -66,6 +68,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=3000, help="to train and calibrate on")
     parser.add_argument("--test-rows", type=int, default=20_000)
     parser.add_argument("--features", type=int, help="keep only the leading columns")
+    parser.add_argument("--folds", type=int, help="as for `train`")
     parser.add_argument("--holdout", type=float, help="as for `train`")
     arguments = parser.parse_args()
 

@@ -20,7 +20,7 @@ ALWAYS_FITTED = -1
 # With this many rows, setting some aside costs less than fitting once more for every fold.
 _MOST_CROSS_FITTED_ROWS = 30_000
 _AMPLE_HELD_OUT_ROWS = 10_000
-_ROWS_TIMES_FOLDS = 20_000
+_ROWS_TIMES_FOLDS = 40_000
 
 
 def fingerprints(X: Floats) -> NDArray[np.int64]:
