@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamreject.engine.part import Floats
 from streamreject.errors import StreamRejectError
 
 
@@ -39,12 +39,14 @@ def describe_missing(missing: Sequence[str]) -> str:
     return f"missing {', '.join(map(repr, missing[:5]))}{more}"
 
 
-def as_matrix(X: Any, names: Sequence[str]) -> Floats:
-    """Rows of finite features in the order of `names`, from an array, a row or a data frame."""
+def as_matrix(X: Any, names: Sequence[str]) -> NDArray[Any]:
+    """Rows of numbers in the order of `names`, from an array, a row or a data frame."""
     if not isinstance(X, np.ndarray):
         X = _matched_by_name(X, names)
+    # A numeric array keeps its type: widening a huge one all at once would multiply its memory.
+    dtype = None if isinstance(X, np.ndarray) and X.dtype.kind in "iuf" else np.float64
     try:
-        matrix = np.array(X, dtype=np.float64, order="C", copy=None, ndmin=2)
+        matrix = np.array(X, dtype=dtype, copy=None, ndmin=2)
     except (TypeError, ValueError) as error:
         raise StreamRejectError(f"features: expected rows of numbers ({error})") from error
     if matrix.shape == (1, 0):

@@ -79,7 +79,7 @@ def features_for(model: Model, rows: Any) -> Floats:
         names = rows.feature_names or ()
         by_name = model.has_named_features and names != default_names(len(names))
         rows = dict(zip(names, rows.X.T, strict=True)) if by_name else rows.X
-    return as_matrix(rows, model.feature_names)
+    return np.ascontiguousarray(as_matrix(rows, model.feature_names), np.float64)
 
 
 def truth_indices(model: Model, labels: Iterable[object]) -> Ints:
