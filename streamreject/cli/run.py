@@ -10,10 +10,10 @@ from streamreject.cli import options
 from streamreject.cli.options import KAFKA, given, option
 
 
-def _read_config(context: typer.Context, path: Path | None) -> None:
+def _read_config(context: typer.Context, path: Path | None) -> Path | None:
     """Make a TOML file's settings the defaults, which flags and the environment override."""
     if path is None:
-        return
+        return None
     try:
         stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
@@ -22,6 +22,7 @@ def _read_config(context: typer.Context, path: Path | None) -> None:
     for name in settings.keys() - {parameter.name for parameter in context.command.params}:
         raise typer.BadParameter(f"{path}: there is no setting {name!r}")
     context.default_map = settings
+    return path
 
 
 def run(
