@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -24,8 +23,9 @@ from streamreject.learn.ambiguity_machines import (
 from streamreject.learn.ambiguity_search import RHOS, Choice, Search
 from streamreject.learn.base import RejectingClassifier
 from streamreject.learn.calibration import require_share, verdicts_on
+from streamreject.learn.inputs import require_positive
 from streamreject.learn.progress import Progress
-from streamreject.learn.splits import ALWAYS_FITTED, Splitter, fingerprints
+from streamreject.learn.splits import ALWAYS_FITTED, Splitter, fingerprints, left_out_folds
 
 DEFAULT_REJECT_COST = 0.2
 _MOST_TUNING_ROWS = 10_000
@@ -55,7 +55,7 @@ class _CrossFit(Generic[Machine]):
         (rows,) = (folds != ALWAYS_FITTED).nonzero()
         rows = rows[thinned(y[rows], _MOST_TUNING_ROWS)]
         rows = rows[np.argsort(folds[rows], kind="stable")]
-        left_out = _left_out(folds)
+        left_out = left_out_folds(folds)
         machines, outputs = [fit(X, y)], []
         for number, fold in enumerate(left_out, 1):
             progress(
@@ -101,7 +101,7 @@ class AmbiguityRejector(RejectingClassifier):
         self._check_aim(n_classes)
         rule, *blind_rules = self._fit_rules(X, y, n_classes, folds, progress)
         columns: list[Any] = [np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y)))]
-        for fold, blind in zip(_left_out(folds), blind_rules, strict=True):
+        for fold, blind in zip(left_out_folds(folds), blind_rules, strict=True):
             rows = folds == fold
             for column, values in zip(columns, verdicts_on(blind, X[rows]), strict=True):
                 column[rows] = values
@@ -117,12 +117,13 @@ class AmbiguityRejector(RejectingClassifier):
         require_share("error limit", self.error_limit)
         if self.error_limit and (self.reject_cost is not None or self.error_costs is not None):
             raise StreamRejectError("give an error limit or costs, not both")
-        _require_positive("the reject cost", self.reject_cost)
+        if self.reject_cost is not None:
+            require_positive("the reject cost", self.reject_cost)
         if self.error_costs is not None:
             if np.shape(self.error_costs) != (n_classes,):
                 raise StreamRejectError(f"error_costs needs a cost for each of {n_classes} classes")
             for cost in self.error_costs:
-                _require_positive("an error cost", cost)
+                require_positive("an error cost", cost)
 
     def _costs(self, n_classes: int) -> tuple[float, Floats]:
         errors = np.ones(n_classes) if self.error_costs is None else self.error_costs
@@ -146,8 +147,9 @@ class _OnSvms(AmbiguityRejector):
     def _svms(
         self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress
     ) -> _CrossFit[KernelMachine]:
-        _require_positive("C", self.C)
-        _require_positive("gamma", self.gamma)
+        for name, value in (("C", self.C), ("gamma", self.gamma)):
+            if value is not None:
+                require_positive(name, value)
         C, gamma = choose_svm_parameters(X, y, folds, self.C, self.gamma)
         return _CrossFit.of(
             # A fold gets the same total penalty, or its outputs would be on another scale.
@@ -227,12 +229,3 @@ class KernelPairRejector(ParzenRejector):
 
     architecture = "kernel-pair"
     _one_machine: ClassVar[bool] = False
-
-
-def _left_out(folds: Ints) -> Ints:
-    return np.unique(folds[folds != ALWAYS_FITTED])
-
-
-def _require_positive(name: str, value: object) -> None:
-    if value is not None and not (isinstance(value, Real) and 0 < float(value) < np.inf):
-        raise StreamRejectError(f"{name} must be a positive number, not {value!r}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,6 +37,7 @@ from streamreject.learn.inputs import (
     feature_names,
     one_per_row,
     plain_errors,
+    require_count,
     with_reject_label,
 )
 from streamreject.learn.progress import Progress, silent, within
@@ -48,6 +48,7 @@ from streamreject.learn.splits import (
     Splitter,
     fingerprints,
     first_copies,
+    left_out_folds,
     rows_to_hold_out,
     usual_folds,
 )
@@ -217,7 +218,7 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
     def _fit_fold_by_fold(
         self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress
     ) -> tuple[Judge, Verdicts]:
-        left_out = np.unique(folds[folds != ALWAYS_FITTED])
+        left_out = left_out_folds(folds)
         step = 1 / (len(left_out) + 1)
         judge = self._fit_whole(X, y, n_classes, within(progress, 0, step))
         columns: list[NDArray[Any]] = [np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y)))]
@@ -242,8 +243,8 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any, y: Any) -> tuple[Floats, NDArray[Any], Ints]:
         require_share("holdout", self.holdout)
-        if self.folds is not None and (not isinstance(self.folds, Integral) or self.folds < 2):
-            raise StreamRejectError(f"folds must be a whole number from 2, not {self.folds!r}")
+        if self.folds is not None:
+            require_count("folds", self.folds, 2)
         if self.ambiguity is not None and not hasattr(self.ambiguity, "behind"):
             raise StreamRejectError(
                 f"ambiguity must be a rule such as ChowRejector(), not {self.ambiguity!r}"

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from streamreject.errors import StreamRejectError
 from streamreject.learn import estimator_base
 from streamreject.learn.base import RejectingClassifier
 from streamreject.learn.forest_base import compile_forests
+from streamreject.learn.inputs import require_count, require_positive
 from streamreject.learn.progress import Progress
 from streamreject.learn.scaling import fit_scaling
 from streamreject.learn.svm_base import compile_svms
@@ -194,13 +194,3 @@ def head_table(lines: Sequence[Sequence[int]]) -> Ints:
     for row, heads in zip(table, lines, strict=True):
         row[: len(heads)] = heads
     return table
-
-
-def require_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise StreamRejectError(f"{name} must be a whole number from {least}, not {value!r}")
-
-
-def require_positive(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise StreamRejectError(f"{name} must be a positive number, not {value!r}")

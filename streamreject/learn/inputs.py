@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,16 @@ def plain_errors() -> Iterator[None]:
         first, *rest = str(error).splitlines() or [""]
         advice = [line for line in rest if line.startswith("Reshape")]
         raise StreamRejectError(" ".join([first, *advice])) from error
+
+
+def require_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise StreamRejectError(f"{name} must be a whole number from {least}, not {value!r}")
+
+
+def require_positive(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise StreamRejectError(f"{name} must be a positive number, not {value!r}")
 
 
 def one_per_row(name: str, values: Iterable[object], n_rows: int) -> NDArray[np.object_]:

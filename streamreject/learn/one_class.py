@@ -11,7 +11,8 @@ from streamreject.engine.judge import Judge
 from streamreject.engine.part import Floats, Ints
 from streamreject.engine.spheres import Spheres
 from streamreject.errors import StreamRejectError
-from streamreject.learn.ensemble import EnsembleRejector, head_table, require_positive
+from streamreject.learn.ensemble import EnsembleRejector, head_table
+from streamreject.learn.inputs import require_positive
 from streamreject.learn.progress import Progress
 from streamreject.learn.svm_base import compile_svms
 

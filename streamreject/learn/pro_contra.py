@@ -16,16 +16,9 @@ from streamreject.engine.judge import Judge, Verdicts
 from streamreject.engine.part import Bools, Floats, Ints
 from streamreject.errors import StreamRejectError
 from streamreject.learn.class_tree import Tree, leaves, named_tree, parse_tree, spectral_tree
-from streamreject.learn.ensemble import (
-    CONTRA,
-    PRO,
-    EnsembleRejector,
-    Members,
-    Sides,
-    head_table,
-    require_count,
-)
+from streamreject.learn.ensemble import CONTRA, PRO, EnsembleRejector, Members, Sides, head_table
 from streamreject.learn.forest_base import OutOfBag
+from streamreject.learn.inputs import require_count
 from streamreject.learn.progress import Progress, silent
 from streamreject.learn.splits import fingerprints
 

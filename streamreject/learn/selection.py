@@ -1,7 +1,6 @@
 """Forward feature selection, after section 4.1.1 of Homenda et al."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from streamreject.engine.part import Bools, Floats, Ints
 from streamreject.engine.scaling import Scaling
 from streamreject.errors import StreamRejectError
-from streamreject.learn.inputs import encode_labels, plain_errors
+from streamreject.learn.inputs import encode_labels, plain_errors, require_count
 from streamreject.learn.progress import Progress, silent
-from streamreject.learn.splits import ALWAYS_FITTED, Splitter, fingerprints
+from streamreject.learn.splits import Splitter, fingerprints, left_out_folds
 
 _FOLDS = 3
 
@@ -73,16 +72,14 @@ class ForwardSelector(SelectorMixin, BaseEstimator):
     def _accuracy(self, X: Floats, y: Ints, folds: Ints) -> float:
         classifier = SVC(C=10) if self.estimator is None else self.estimator
         right = 0
-        for fold in np.unique(folds[folds != ALWAYS_FITTED]):
+        for fold in left_out_folds(folds):
             rows = folds == fold
             right += np.sum(clone(classifier).fit(X[~rows], y[~rows]).predict(X[rows]) == y[rows])
         return right / len(y)
 
     def _check_parameters(self) -> None:
         for name in ("n_features", "max_rows", "shortlist"):
-            value = getattr(self, name)
-            if not isinstance(value, Integral) or value < 1:
-                raise StreamRejectError(f"{name} must be a whole number from 1, not {value!r}")
+            require_count(name, getattr(self, name), 1)
         if not 0 < self.max_correlation <= 1:
             raise StreamRejectError(
                 f"max_correlation must be above 0 and at most 1, not {self.max_correlation!r}"

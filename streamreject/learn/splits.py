@@ -86,6 +86,10 @@ class Splitter:
         return folds
 
 
+def left_out_folds(folds: Ints) -> Ints:
+    return np.unique(folds[folds != ALWAYS_FITTED])
+
+
 def usual_folds(n_rows: int) -> int:
     """A judge that lacks a fold finds natives stranger, and the more so the fewer its rows."""
     return min(max(_ROWS_TIMES_FOLDS // n_rows, 5), 20)
