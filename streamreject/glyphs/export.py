@@ -47,7 +47,7 @@ def export_features(
         raise StreamRejectError(f"none of the images in {source} can be read")
 
     ids, labels = (np.array(column, object)[kept] for column in (found.ids, found.labels))
-    strays = _stray_blanks(~X.any(axis=1), labels)
+    strays = _stray_blanks(np.asarray(~X.any(axis=1)), labels)
     _warn("blank, so all features are 0 and there is no label", ids[strays].tolist())
     labels[strays] = None
     classes = set() if distort else set(labels) - {None}

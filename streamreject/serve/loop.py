@@ -22,15 +22,13 @@ from streamreject.serve.settings import RunSettings, is_url
 from streamreject.serve.signals import stop_on_signal
 from streamreject.serve.telemetry import Telemetry
 from streamreject.stream.batch import Batch
-from streamreject.stream.files import STANDARD_STREAM
 
 log = logging.getLogger(__name__)
 
 
 def serve(settings: RunSettings) -> None:
     """Run one worker until its source ends or a signal stops it."""
-    source = "/dev/stdin" if settings.source == STANDARD_STREAM else settings.source
-    inputs = (settings.model, source, settings.connection.kafka_config)
+    inputs = (settings.model, settings.source, settings.connection.kafka_config)
     refuse_overwrite(settings.targets.values(), inputs)
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signal())
