@@ -33,7 +33,7 @@ def run_demo(folder: Path) -> None:
         X, y, test_size=0.4, stratify=y, random_state=0
     )
     console.print(f"Training on {len(X_train):,} clean digits, and on nothing else.")
-    model = train(X_train, y_train)
+    model = train(X_train, y_train, folds=5)
     console.print(
         f"Streaming {_LENGTH:,} glyphs drawn from {len(X_test)} held-out digits. Crossed-out and "
         f"rotated ones\ncreep in from {_SOURCES[-1]}, then stop.\n"
@@ -89,9 +89,10 @@ def _window_line(window: Window) -> str:
 def _alert_line(alert: Alert) -> str:
     colour = "red" if alert["state"] == "firing" else "green"
     before = "" if alert["rate_before"] is None else f", {alert['rate_before']:.1%} before"
+    now = "gone quiet" if alert["rate_now"] is None else f"{alert['rate_now']:.1%} now"
     return (
         f"[bold {colour}]ALERT {alert['kind']} {alert['state']}[/] at record {alert['position']:,}"
-        f" on {alert['source'] or 'the stream'}: {alert['rate_now']:.1%} now{before}"
+        f" on {alert['source'] or 'the stream'}: {now}{before}"
     )
 
 

@@ -14,7 +14,7 @@ from contextlib import closing
 from streamreject.errors import StreamRejectError
 from streamreject.monitor import Monitor
 from streamreject.monitor.settings import MonitorSettings
-from streamreject.monitor.tally import Tally
+from streamreject.monitor.tally import NotATally, Tally
 from streamreject.serve.pipeline import Event, OnEvents, events_batch
 from streamreject.stream.batch import Batch
 from streamreject_kafka.client import POLL_SECONDS, Fetched, Offsets
@@ -126,7 +126,12 @@ class FleetMonitor:
         if tenure != self._tenure:
             state = latest_state(route.access, self._link.cluster(), self._state_topic, route.group)
             settings = self._settings
-            self._monitor = Monitor.restore(state, settings) if state else Monitor(settings)
+            try:
+                self._monitor = Monitor.restore(state, settings) if state else Monitor(settings)
+            except StreamRejectError as error:
+                raise StreamRejectError(
+                    f"{error}; emptying {self._state_topic} starts the monitor afresh"
+                ) from None
             self._tenure = tenure
             log.info("this worker holds the monitor")
 
@@ -138,7 +143,8 @@ class FleetMonitor:
                 continue
             try:
                 tally = Tally.from_bytes(value)
-            except StreamRejectError as error:
-                raise StreamRejectError(f"{batch.origin(index)}: {error}") from None
-            events += self._monitor.fold(tally)
+            except NotATally as error:  # a stray message must not stop the fleet for good
+                log.error("skipped %s: %s", batch.origin(index), error)
+            else:
+                events += self._monitor.fold(tally)
         return events

@@ -1,5 +1,6 @@
 """Turning a batch of outputs into records that their topic will take."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
@@ -90,8 +91,10 @@ def _refused(record: Record, origin: int | str | None, topic: Topic) -> Record:
 
 def _stand_in(record: Record, origin: int | str | None, topic: Topic) -> Record:
     """A small error outcome, with as much of the record's key and headers as fits."""
-    error = _too_large(record, topic)
-    value = encode({"id": origin, "status": "invalid", "error": error, "origin": origin})
-    key, _, headers, _ = record
+    key, outcome, headers, _ = record
+    error, model = _too_large(record, topic), json.loads(outcome or "{}").get("model")
+    value = encode(
+        {"id": origin, "status": "invalid", "error": error, "model": model, "origin": origin}
+    )
     smaller: list[Record] = [(key, value, headers, None), (key, value, [], None)]
     return next((each for each in smaller if _size(each) <= room(topic)), (None, value, [], None))

@@ -1,6 +1,5 @@
 """Tallies and the monitor's state as Kafka messages, however large they grow."""
 
-import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -39,8 +38,8 @@ def _pruned(tally: Tally) -> Tally:
 
 def state_messages(state: bytes, room: int) -> Batch:
     """Pieces keyed 0, 1, ..., so that compaction keeps the whole of the latest state."""
-    data, step = zlib.compress(state, 1), room - _KEY_BYTES
-    pieces = [data[start : start + step] for start in range(0, len(data), step)]
+    step = room - _KEY_BYTES
+    pieces = [state[start : start + step] for start in range(0, len(state), step)]
     return Batch(pieces, keys=[b"%d" % index for index in range(len(pieces))])
 
 
@@ -58,10 +57,5 @@ def latest_state(access: Access, cluster: Cluster, topic: str, group: str) -> by
                 elif pieces:
                     pieces.append(value or b"")
         if pieces:
-            try:
-                return zlib.decompress(b"".join(pieces))
-            except zlib.error:
-                raise StreamRejectError(
-                    f"the monitor's state in {topic} is damaged; empty that topic to start afresh"
-                ) from None
+            return b"".join(pieces)
     return None

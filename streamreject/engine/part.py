@@ -43,7 +43,9 @@ class Part(BaseModel):
 
     # Arrays have no single truth value, so parts compare by identity.
     __eq__ = object.__eq__
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        return id(self)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:

@@ -64,6 +64,8 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
     architecture: ClassVar[str]
     fewest_classes: ClassVar[int] = 2
     """An architecture that sets this to 1 also trains without labels."""
+    rows_times_folds: ClassVar[int] = 40_000
+    """Sets the usual number of folds. Higher for a judge whose scores shift with its rows."""
 
     native_loss: float | None = DEFAULT_NATIVE_LOSS
     """The share of natives that may be rejected as foreign. None keeps the paper's own rule."""
@@ -135,7 +137,8 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
             evidence = as_evidence(verdicts_on(judge, scaled[rows]), y[rows], held_out=True)
             claims = claimed_evidence(judge, scaled[rows], y[rows], claimed[rows])
         else:
-            folds = splitter.folds(self.folds or usual_folds(int(distinct.sum())))
+            usual = usual_folds(int(distinct.sum()), self.rows_times_folds)
+            folds = splitter.folds(self.folds or usual)
             # An architecture's shortcut knows nothing of the rule behind it.
             cross_fit = self._cross_fit if self.ambiguity is None else self._fit_fold_by_fold
             judge, verdicts = cross_fit(scaled, y, n_classes, folds, progress)

@@ -45,6 +45,8 @@ class Members(NamedTuple):
 class EnsembleRejector(RejectingClassifier):
     """An architecture that is put together from ordinary classifiers."""
 
+    rows_times_folds = 80_000
+
     base: Any = "svm"
     """'svm', 'forest' or a scikit-learn classifier. A fitted one is kept, and gives the labels."""
     C: float = 10.0

@@ -48,6 +48,7 @@ class OneClassRejector(DescribingRejector):
     """Reject a pattern that no one-class SVM accepts."""
 
     architecture = "one-class"
+    rows_times_folds = 160_000
 
     nu: float = 0.05
     """About what share of its training rows each one-class SVM leaves outside."""

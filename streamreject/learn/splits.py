@@ -20,7 +20,6 @@ ALWAYS_FITTED = -1
 # With this many rows, setting some aside costs less than fitting once more for every fold.
 _MOST_CROSS_FITTED_ROWS = 30_000
 _AMPLE_HELD_OUT_ROWS = 10_000
-_ROWS_TIMES_FOLDS = 40_000
 
 
 def fingerprints(X: Floats) -> NDArray[np.int64]:
@@ -90,9 +89,9 @@ def left_out_folds(folds: Ints) -> Ints:
     return np.unique(folds[folds != ALWAYS_FITTED])
 
 
-def usual_folds(n_rows: int) -> int:
+def usual_folds(n_rows: int, rows_times_folds: int) -> int:
     """A judge that lacks a fold finds natives stranger, and the more so the fewer its rows."""
-    return min(max(_ROWS_TIMES_FOLDS // n_rows, 5), 20)
+    return min(max(rows_times_folds // n_rows, 5), 20)
 
 
 def rows_to_hold_out(

@@ -16,6 +16,10 @@ NO_TRUTH = -1
 FOREIGN_TRUTH = -2
 
 
+class NotATally(StreamRejectError):
+    """Bytes that no release of streamreject wrote as a tally."""
+
+
 @dataclass(frozen=True, slots=True)
 class Tally:
     """The arrays have one entry a glyph, in stream order. An invalid message counts as one."""
@@ -61,10 +65,12 @@ class Tally:
         try:
             arrays = safetensors.numpy.load(data)
             header = json.loads(arrays.pop("header").tobytes())
-            if (version := header.pop("version")) > FORMAT_VERSION:
-                raise ValueError(f"its format version {version} is newer; upgrade streamreject")
-            for name in ("classes", "sources", "places"):
-                header[name] = tuple(header[name])
-            return cls(**header | arrays)
+            if (version := header.pop("version")) <= FORMAT_VERSION:
+                for name in ("classes", "sources", "places"):
+                    header[name] = tuple(header[name])
+                return cls(**header | arrays)
         except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
-            raise StreamRejectError(f"not a readable tally: {error}") from error
+            raise NotATally(f"not a readable tally: {error}") from error
+        raise StreamRejectError(
+            f"a tally's format version {version} is newer; upgrade streamreject"
+        )

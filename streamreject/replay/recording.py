@@ -83,17 +83,26 @@ def grouped(messages: Iterable[Message], size: int = BATCH_SIZE) -> Iterator[lis
 
 
 def write(path: PathLike, messages: Iterable[Message]) -> int:
-    """Write a recording, which appears once it is whole. Returns the number of messages."""
+    """Write a recording, which appears once it is whole. Returns the number of messages.
+
+    If the source fails, what it gave is kept: a live stream cannot be recorded again.
+    """
     compressor, written = zstandard.ZstdCompressor(level=1, write_checksum=True), 0
+    failure = None
     with replacing(path) as file:
         file.write(b"%s%d\n" % (_HEADER, FORMAT_VERSION))
-        for group in grouped(messages):
-            entries = [(None if m.value is None else len(m.value), *m[1:]) for m in group]
-            parts = [_ENTRIES.dump_json(entries), b"\n", *(m.value or b"" for m in group)]
-            frame = compressor.compress(b"".join(parts))
-            file.write(_LENGTH.pack(len(frame)) + frame)
-            written += len(group)
+        try:
+            for group in grouped(messages):
+                frame = compressor.compress(_packed(group))
+                file.write(_LENGTH.pack(len(frame)) + frame)
+                written += len(group)
+        except StreamRejectError as error:
+            if not written:
+                raise
+            failure = error
         file.write(_LENGTH.pack(0))
+    if failure:
+        raise StreamRejectError(f"{failure}; the {written:,} messages before that are in {path}")
     return written
 
 
@@ -135,6 +144,11 @@ def _exactly(file: BinaryIO, size: int) -> bytes:
     if len(data) < size:
         raise EOFError
     return data
+
+
+def _packed(messages: Sequence[Message]) -> bytes:
+    entries = [(None if m.value is None else len(m.value), *m[1:]) for m in messages]
+    return b"".join([_ENTRIES.dump_json(entries), b"\n", *(m.value or b"" for m in messages)])
 
 
 def _unpacked(frame: bytes) -> list[Message]:

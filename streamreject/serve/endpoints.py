@@ -3,8 +3,11 @@
 import threading
 from collections.abc import Iterator
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import cast
 
+from streamreject import tables
+from streamreject.atomic import check_output
 from streamreject.errors import StreamRejectError
 from streamreject.serve.pipeline import Connector, Sink
 from streamreject.serve.settings import Connection, is_url
@@ -33,9 +36,20 @@ def read(
             yield from read_lines(stream, stop)
 
 
+def check_target(target: str) -> None:
+    """Refuse a file that cannot take messages, without emptying it."""
+    if is_url(target) or target == "-":
+        return
+    if tables.is_table(target):
+        raise StreamRejectError(f"{target}: messages are written as JSON Lines; name it .jsonl")
+    if not Path(target).is_file():  # one that exists is written in place, whatever its folder
+        check_output(Path(target), ())
+
+
 def open_sink(
     target: str, connection: Connection, append: bool = False, verbatim: bool = False
 ) -> Sink:
     if is_url(target):
         return connector_for(target).open_sink(target, connection, verbatim)
+    check_target(target)
     return FileSink(target, append)

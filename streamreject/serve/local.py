@@ -8,7 +8,7 @@ from streamreject.errors import StreamRejectError
 from streamreject.monitor import Monitor
 from streamreject.monitor.settings import MonitorSettings
 from streamreject.monitor.tally import Tally
-from streamreject.serve.endpoints import open_sink
+from streamreject.serve.endpoints import check_target, open_sink
 from streamreject.serve.pipeline import Event, OnEvents, Sink, events_batch, routed
 from streamreject.serve.settings import Connection
 from streamreject.stream.batch import Batch
@@ -55,7 +55,9 @@ class LocalPipeline:
         on_events: OnEvents,
     ) -> None:
         self._source = source
-        # A source that cannot be read must fail before any target is emptied.
+        # A bad source or target must fail before any target is emptied.
+        for target in targets.values():
+            check_target(target)
         self._first = next(source, None)
         with ExitStack() as stack:
             self._sinks = {

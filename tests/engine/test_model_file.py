@@ -3,6 +3,7 @@
 import hashlib
 import json
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import streamreject
 from streamreject import StreamRejectError, limits
 
 HEADER = struct.Struct("<19sIQ32s")
+STORED = Path(__file__).parent / "version1"
 QUICK = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
 
@@ -42,6 +44,13 @@ def resealed(data, change):
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
     payload = safetensors.numpy.save(arrays)
     return HEADER.pack(data[:19], 1, len(payload), hashlib.sha256(payload).digest()) + payload
+
+
+def test_models_of_version_1_still_decide_as_they_did():
+    expected = json.loads((STORED / "expected.json").read_text())
+    for name, labels in expected["labels"].items():
+        decisions = streamreject.load(STORED / f"{name}.srm").decide(expected["rows"])
+        assert "".join(label or "-" for label in decisions.labels) == labels, name
 
 
 def test_a_loaded_model_is_the_saved_one(model, model_path, digits, tmp_path):

@@ -30,6 +30,16 @@ def test_three_workers_give_one_set_of_windows_and_one_alert(topics, start, digi
     assert sum(entry["message"].startswith("2000 records") for entry in logs) == 3
 
 
+def test_a_stray_message_among_the_tallies_stops_nothing(topics, drain, digits):
+    drain()
+    producer = topics.producer()
+    producer.produce(f"{topics.output}.tallies", b"hello")
+    producer.flush()
+    topics.feed(records(digits.X_test, 30))
+    drain()
+    assert topics.audit(30) == {}
+
+
 def test_a_lone_record_is_not_held_back_and_its_time_window_closes(topics, start, digits):
     worker = start("--window", "1s")
     topics.feed(records(digits.X_test, 1))

@@ -144,6 +144,7 @@ def test_too_large_becomes_a_small_error_that_points_at_the_input(topics, drain,
     for offset, outcome in enumerate(stand_ins):
         assert (outcome["status"], outcome["origin"]) == ("invalid", f"{topics.input}:0:{offset}")
         assert "too large" in outcome["error"]
+        assert outcome["model"] == outcomes[-1]["model"]
     assert [message.key() for message in topics.messages()][:3] == [b"k", b"k", None]
     drain()  # reads back a state that had to be cut up
     assert sum(window["count"] for window in topics.events("window")) == 503

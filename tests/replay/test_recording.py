@@ -1,5 +1,6 @@
 """`record`, and `replay` without a model: the bytes that went in come out."""
 
+import gzip
 import json
 import signal
 import subprocess
@@ -39,6 +40,16 @@ def test_a_recording_of_version_1_still_loads():
 def test_limit_stops_the_recording(cli, tmp_path):
     cli("record", "-", "-o", tmp_path / "r", "--limit", 2, input=b"1\n2\n3\n")
     assert cli("replay", tmp_path / "r").stdout == "1\n2\n"
+
+
+def test_what_a_failing_source_gave_is_kept(cli, tmp_path):
+    content = b"".join(b"%d\n" % number for number in range(500_000))
+    (tmp_path / "in.jsonl.gz").write_bytes(gzip.compress(content, 1)[:-20])
+    result = cli("record", tmp_path / "in.jsonl.gz", "-o", tmp_path / "r")
+    kept = [message.value for message in recording.read(tmp_path / "r")]
+    assert result.exit_code == 1
+    assert f"the {len(kept):,} messages before that are in" in result.stderr
+    assert kept == content.splitlines()[: len(kept)]
 
 
 def test_every_truncation_is_named(cli, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from streamreject.learn.evaluation import evaluate
 from streamreject.report import evaluation_page, metrics_page
 from streamreject.tables import Table
+from tests.support.tools import unavailable
 
 MARKUP = '<script>document.title="run"</script>'
 
@@ -167,7 +168,7 @@ def test_of_many_classes_the_most_confused_are_shown(evaluation):
 
 def test_a_browser_shows_markup_in_a_name_as_text(tmp_path, events):
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium on the PATH")
+        unavailable("needs Chromium on the PATH")
     (path := tmp_path / "r.html").write_text(metrics_page(events), "utf-8")
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync", "dump-dom"]
     flags += ["disable-background-networking", "disable-component-update"]

@@ -38,6 +38,17 @@ def records(digits, tmp_path):
     return path
 
 
+@pytest.mark.parametrize(
+    ("name", "cause"), [("rejects.csv", "JSON Lines"), ("absent/rejects.jsonl", "no folder")]
+)
+def test_a_bad_target_leaves_the_others_whole(cli, model_path, records, tmp_path, name, cause):
+    (output := tmp_path / "out.jsonl").write_text("yesterday")
+    result = cli("run", model_path, records, "-o", output, "--rejected", tmp_path / name)
+    assert result.exit_code == 1
+    assert cause in result.stderr
+    assert output.read_text() == "yesterday"
+
+
 def test_every_target_gets_its_messages(cli, model, model_path, digits, records, tmp_path):
     meta = {"big": 10**30, "text": "ಕ\n", "nested": [None, 0.1]}
     with records.open("ab") as file:
