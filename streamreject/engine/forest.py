@@ -24,8 +24,8 @@ from streamreject.engine.part import (
     require_shape,
 )
 
-_LANES = 8  # trees walked side by side, so that one's memory reads overlap the others'
-_ROUGH_TREES = 32
+_LANES = 12  # trees walked side by side, so that one's memory reads overlap the others'
+_ROUGH_TREES = 2 * _LANES
 _CONTRA_VOTE, _PRO_VOTE = 0, 1
 
 # In memory a node is four words, so that a step reads one cache line. A node's place is that
@@ -210,7 +210,7 @@ def _raise_votes(
 def _walk(
     X: Floats32, row: int, roots: Ints, forest: int, first: int, words: _Words
 ) -> tuple[np.uint64, ...]:
-    """The leaves of eight trees. Lanes are named, not indexed, so that they stay in registers."""
+    """The leaves of twelve trees. Lanes are named, not indexed, so that they stay in registers."""
 
     def root(lane: int) -> np.uint64:
         return _NODE_WORDS * np.uint64(roots[forest, min(first + lane, roots.shape[1] - 1)])
@@ -220,12 +220,13 @@ def _walk(
         above = X[row, words[node + _FEATURE]] > threshold
         return np.uint64(words[node + _LEFT]) + _NODE_WORDS * np.uint64(above)
 
-    a, b, c, d, e, f, g, h = root(0), root(1), root(2), root(3), root(4), root(5), root(6), root(7)
+    a, b, c, d, e, f = root(0), root(1), root(2), root(3), root(4), root(5)
+    u, v, w, x, y, z = root(6), root(7), root(8), root(9), root(10), root(11)
     while True:
-        a, b, c, d = step(a), step(b), step(c), step(d)
-        e, f, g, h = step(e), step(f), step(g), step(h)
-        before = a + b + c + d + e + f + g + h
-        a, b, c, d = step(a), step(b), step(c), step(d)
-        e, f, g, h = step(e), step(f), step(g), step(h)
-        if a + b + c + d + e + f + g + h == before:  # a step never leads backwards
-            return a, b, c, d, e, f, g, h
+        a, b, c, d, e, f = step(a), step(b), step(c), step(d), step(e), step(f)
+        u, v, w, x, y, z = step(u), step(v), step(w), step(x), step(y), step(z)
+        before = a + b + c + d + e + f + u + v + w + x + y + z
+        a, b, c, d, e, f = step(a), step(b), step(c), step(d), step(e), step(f)
+        u, v, w, x, y, z = step(u), step(v), step(w), step(x), step(y), step(z)
+        if a + b + c + d + e + f + u + v + w + x + y + z == before:  # no step leads backwards
+            return a, b, c, d, e, f, u, v, w, x, y, z
