@@ -1,9 +1,9 @@
 """Label or reject OCR glyphs in a stream, with a model trained on clean glyphs only."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from streamreject.errors import StreamRejectError
+from streamreject.lazy import exports
 
 if TYPE_CHECKING:
     from streamreject.engine.model import Decisions, Model, load
@@ -34,8 +34,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    __getattr__ = exports(__name__, _HOMES)

@@ -10,6 +10,12 @@ class StreamRejectError(ValueError):
     """Bad input or a failed resource. The message is one line that names the cause."""
 
 
+def shown(name: object) -> str:
+    """A user's name, quoted if it has spaces or anything that a terminal would act on."""
+    text = str(name)
+    return text if text.isprintable() and " " not in text else repr(text)
+
+
 def first_problem(error: "ValidationError") -> str:
     """Say in one line where a validation failed and why, without echoing the input."""
     problem = error.errors(include_url=False, include_input=False)[0]

@@ -1,7 +1,8 @@
 """Glyph images to feature vectors."""
 
-import importlib
 from typing import TYPE_CHECKING
+
+from streamreject.lazy import exports
 
 if TYPE_CHECKING:
     from streamreject.glyphs.distortions import cross_out, rotate
@@ -21,8 +22,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    __getattr__ = exports(__name__, _HOMES)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -21,8 +21,8 @@ from streamreject.learn.ambiguity_machines import (
     width_ladder,
 )
 from streamreject.learn.ambiguity_search import RHOS, Choice, Search
-from streamreject.learn.base import RejectingClassifier
-from streamreject.learn.calibration import require_share, verdicts_on
+from streamreject.learn.base import RejectingClassifier, blind_verdicts
+from streamreject.learn.calibration import require_share
 from streamreject.learn.inputs import require_positive
 from streamreject.learn.progress import Progress
 from streamreject.learn.splits import ALWAYS_FITTED, Splitter, fingerprints, left_out_folds
@@ -100,12 +100,7 @@ class AmbiguityRejector(RejectingClassifier):
         """Tuning has already fitted a machine without each fold."""
         self._check_aim(n_classes)
         rule, *blind_rules = self._fit_rules(X, y, n_classes, folds, progress)
-        columns: list[Any] = [np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y)))]
-        for fold, blind in zip(left_out_folds(folds), blind_rules, strict=True):
-            rows = folds == fold
-            for column, values in zip(columns, verdicts_on(blind, X[rows]), strict=True):
-                column[rows] = values
-        return rule, Verdicts(*columns)
+        return rule, blind_verdicts(blind_rules, X, folds)
 
     def _fit_rules(
         self, X: Floats, y: Ints, n_classes: int, folds: Ints, progress: Progress

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -224,16 +225,14 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         left_out = left_out_folds(folds)
         step = 1 / (len(left_out) + 1)
         judge = self._fit_whole(X, y, n_classes, within(progress, 0, step))
-        columns: list[NDArray[Any]] = [np.zeros_like(y), np.zeros_like(y), *np.zeros((3, len(y)))]
-        for number, fold in enumerate(left_out, 1):
-            rows = folds == fold
+
+        def fit_without(number: int, fold: int) -> Judge:
             stage = f"fold {number} of {len(left_out)}: "
             report = within(progress, number * step, (number + 1) * step, stage)
             report("fitting", 0.0)
-            blind = self._fit_whole(X[~rows], y[~rows], n_classes, report)
-            for column, values in zip(columns, verdicts_on(blind, X[rows]), strict=True):
-                column[rows] = values
-        return judge, Verdicts(*columns)
+            return self._fit_whole(X[folds != fold], y[folds != fold], n_classes, report)
+
+        return judge, blind_verdicts(starmap(fit_without, enumerate(left_out, 1)), X, folds)
 
     def _fit_whole(self, X: Floats, y: Ints, n_classes: int, progress: Progress) -> Judge:
         """The architecture's judge, with the ambiguity rule behind it."""
@@ -275,6 +274,16 @@ class RejectingClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.fewest_classes > 1
         return tags
+
+
+def blind_verdicts(judges: Iterable[Judge], X: Floats, folds: Ints) -> Verdicts:
+    """Each row's verdict from the judge that lacks its fold; one judge for each fold, in order."""
+    columns = [*np.zeros((2, len(X)), np.int32), *np.zeros((3, len(X)))]
+    for fold, judge in zip(left_out_folds(folds), judges, strict=True):
+        rows = folds == fold
+        for column, values in zip(columns, verdicts_on(judge, X[rows]), strict=True):
+            column[rows] = values
+    return Verdicts(*columns)
 
 
 def _described(estimator: RejectingClassifier) -> dict[str, JsonValue]:

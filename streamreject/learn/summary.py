@@ -7,6 +7,7 @@ import numpy as np
 from streamreject.engine.calibration import Calibration
 from streamreject.engine.columns import OnColumns
 from streamreject.engine.model import Model
+from streamreject.errors import shown
 
 if TYPE_CHECKING:
     from streamreject.learn.evaluation import Evaluation
@@ -114,7 +115,7 @@ def describe_evaluation(evaluation: "Evaluation") -> str:
         lines.append(f"skipped        {evaluation.unlabelled:,} unlabelled rows")
 
     columns: list[tuple[str, dict[str, Any]]] = [
-        (_shown(each.name) + "*" * each.synthetic, {"leak": each.leak} | each.measures)
+        (shown(each.name) + "*" * each.synthetic, {"leak": each.leak} | each.measures)
         for each in evaluation.foreign_sets
     ]
     if len(columns) != 1:
@@ -141,9 +142,4 @@ def _rate(share: float | None) -> str:
 
 def _listed(names: list[str]) -> str:
     more = " ..." if len(names) > _MOST_NAMES else ""
-    return f"{len(names)}: {' '.join(map(_shown, names[:_MOST_NAMES]))}{more}"
-
-
-def _shown(name: str) -> str:
-    """A user's name, quoted if it has spaces or anything that a terminal would act on."""
-    return name if name.isprintable() and " " not in name else repr(name)
+    return f"{len(names)}: {' '.join(map(shown, names[:_MOST_NAMES]))}{more}"

@@ -1,17 +1,15 @@
 """What changed between two plays of a recording, or between one and a file of outcomes."""
 
-import json
 import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any
 
 from pydantic_core import from_json
 
 from streamreject.atomic import PathLike, replacing
-from streamreject.errors import StreamRejectError
+from streamreject.errors import StreamRejectError, shown
 from streamreject.serve.pipeline import Event
 from streamreject.stream.files import open_lines, read_lines
 from streamreject.stream.result import encode
@@ -131,7 +129,7 @@ def _decisions(messages: Iterable[Event]) -> Iterator[tuple[Subject, str]]:
             counts = ", ".join(f"{message[name]} {name}" for name in _PINNED[what][4:])
             yield (what, f"{message.get('start')} to {message.get('end')}"), counts
         elif what == "alert":
-            source = f" of {_shown(message['source'])}" if message.get("source") else ""
+            source = f" of {shown(message['source'])}" if message.get("source") else ""
             yield (
                 (what, f"{message['kind']}{source} {message['state']}"),
                 f"at {message['position']}",
@@ -140,13 +138,7 @@ def _decisions(messages: Iterable[Event]) -> Iterator[tuple[Subject, str]]:
             for glyph in message.get("glyphs", [message]):
                 decision = glyph["status"]
                 if decision == "accepted":
-                    decision += f" as {_shown(glyph['label'])}"
+                    decision += f" as {shown(glyph['label'])}"
                 elif decision == "rejected":
                     decision += f" as {glyph['reason']}"
-                yield ("record", _shown(glyph["id"])), decision
-
-
-def _shown(name: Any) -> str:
-    """A user's text, with anything that a terminal would act on escaped."""
-    text = str(name)
-    return text if text.isprintable() else json.dumps(text)
+                yield ("record", shown(glyph["id"])), decision
