@@ -1,6 +1,7 @@
 """Writing files without losing what was there."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import BinaryIO
 from streamreject.errors import StreamRejectError
 
 PathLike = str | os.PathLike[str]
+_SUFFIXES = {"model": ".srm", "recording": ".rec"}
 
 
 @contextmanager
@@ -46,11 +48,30 @@ def refuse_overwrite(outputs: Iterable[PathLike | None], inputs: Iterable[PathLi
                     raise StreamRejectError(f"the output {output} would overwrite the input {path}")
 
 
-def check_output(path: Path, inputs: Iterable[PathLike | None]) -> None:
+def kind_of(path: PathLike) -> str | None:
+    """Whether a file is a "model" or a "recording", by its first bytes."""
+    if not os.path.isfile(path):  # a look would drain a pipe
+        return None
+    with open(path, "rb") as file:
+        found = re.match(rb"streamreject (model|recording)", file.read(32))
+    return found[1].decode() if found else None
+
+
+def refuse_other_kind(path: Path, kind: str | None = None) -> None:
+    """A slip in `-o` must not write over a model or a recording, nor write one over a table."""
+    if not path.is_file() or not path.stat().st_size or (found := kind_of(path)) == kind:
+        return
+    if found or path.suffix != _SUFFIXES[str(kind)]:
+        what = f"a {found}" if found else f"already there, and is no {kind}"
+        raise StreamRejectError(f"{path} is {what}; choose another name or remove it")
+
+
+def check_output(path: Path, inputs: Iterable[PathLike | None], kind: str | None = None) -> None:
     """Refuse a file that `replacing` cannot or must not write, before any work is spent on it."""
     if str(path) == "-" or ":/" in str(path)[2:]:  # Path has made one slash of a URL's two
         raise StreamRejectError("this output is a file; give its name, not - or a URL")
     refuse_overwrite([path], inputs)
+    refuse_other_kind(path, kind)
     if path.is_dir():
         raise StreamRejectError(f"cannot write {path}: it is a folder")
     _require_folder(path)

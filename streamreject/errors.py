@@ -20,6 +20,8 @@ def first_problem(error: "ValidationError") -> str:
     """Say in one line where a validation failed and why, without echoing the input."""
     problem = error.errors(include_url=False, include_input=False)[0]
     place = ".".join(str(step) for step in problem["loc"])
+    if problem["type"] == "union_tag_not_found":
+        return f"there is no field {problem['ctx']['discriminator']}"
     cause = problem["msg"].removeprefix("Value error, ")
     return f"{place}: {cause}" if place else cause
 

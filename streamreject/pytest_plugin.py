@@ -41,9 +41,10 @@ class Replay:
     ) -> None:
         """Fail unless `model` decides and alerts as `expected`, a file of outcomes or a model."""
         __tracebackhide__ = True
+        from streamreject.atomic import kind_of
         from streamreject.engine.model import Model, load
         from streamreject.monitor.settings import MonitorSettings
-        from streamreject.replay.checking import expected_from, holds_outcomes
+        from streamreject.replay.checking import expected_from
         from streamreject.replay.comparison import compare, write_expected
         from streamreject.replay.playback import batches, play
         from streamreject.stream.operator import Operator
@@ -53,7 +54,7 @@ class Replay:
         played, advice = play(batches(recording), Operator(model, fields), monitor), ""
         if not isinstance(expected, Model):
             expected = self._folder / expected
-            if holds_outcomes(expected):
+            if kind_of(expected) is None:
                 advice = f"\nrun pytest {REFRESH} to write {expected.name} from these outcomes"
                 if self._refresh:
                     write_expected(expected, played)

@@ -49,7 +49,8 @@ def lay_out(settings: RunSettings, access: Access, stack: ExitStack) -> Layout:
         }
         ids = {servers: cluster.id() for servers, cluster in clusters.items()}
         _refuse_shared_topics([source, *addresses.values()], ids)
-        partitions = clusters[source.servers].require(source.topic)
+        advice = "; --create-topics creates only the outputs" * settings.connection.create_topics
+        partitions = clusters[source.servers].require(source.topic, advice)
         topics = {
             name: _prepare(clusters[address.servers], address, name, partitions, settings)
             for name, address in addresses.items()

@@ -38,7 +38,7 @@ def calibrate(
     asked = model_options.promise(native_loss, uncalibrated, max_error, per_class)
     if no_max_error and asked.setdefault("max_error", None) is not None:
         raise StreamRejectError("give either --max-error or --no-max-error")
-    check_output(output, [model, table])
+    check_output(output, [model, table], "model")
     old = load(model, trusted=trust or ())
     natives = table and read_table(table, label=label, feature_names=old.feature_names)
     with plain_warnings():

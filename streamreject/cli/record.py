@@ -40,7 +40,7 @@ def record(
 
     if tables.is_table(source):
         raise StreamRejectError(f"{source} is a table; record takes messages, one on each line")
-    check_output(output, [source, kafka_config])
+    check_output(output, [source, kafka_config], "recording")
     connection = Connection(kafka_config=kafka_config, client=client, until_end=until_end)
     with stop_on_signal() as stop:
         is_pipe = not is_url(source) and not Path(source).is_file()

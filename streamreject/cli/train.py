@@ -96,7 +96,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a model on native glyphs alone. By default it may lose 3% of them."""
-    check_output(output, [*tables, Path(base) if base else None])
+    check_output(output, [*tables, Path(base) if base else None], "model")
 
     from streamreject.cli import train_flags
     from streamreject.learn import training

@@ -14,6 +14,11 @@ def default_names(n_features: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(n_features))
 
 
+def surplus_name(names: Sequence[str]) -> str | None:
+    """The name that gives away a wider vector, whose x0, x1, ... are not an unnamed model's."""
+    return f"x{len(names)}" if tuple(names) == default_names(len(names)) else None
+
+
 def label_text(label: object) -> str:
     """A label as models store it. 7, 7.0 and "7" are one class; "07" is another."""
     if isinstance(label, float | np.floating) and float(label).is_integer():
@@ -37,6 +42,10 @@ def describe_length(expected: int, actual: int) -> str:
 def describe_missing(missing: Sequence[str]) -> str:
     more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
     return f"missing {', '.join(map(repr, missing[:5]))}{more}"
+
+
+def describe_surplus(name: str) -> str:
+    return f"more than the model's {name[1:]} values, since there is also {name!r}"
 
 
 def as_matrix(X: Any, names: Sequence[str]) -> NDArray[Any]:
@@ -66,6 +75,8 @@ def _matched_by_name(X: Any, names: Sequence[str]) -> Any:
     by_name = {str(column).strip(): column for column in columns}
     missing = [name for name in names if name not in by_name]
     if not missing:
+        if (surplus := surplus_name(names)) and surplus in by_name:
+            raise StreamRejectError(f"features: {describe_surplus(surplus)}")
         return np.column_stack([np.asarray(X[by_name[name]]) for name in names])
     if is_frame and len(missing) == len(names) and tuple(names) == default_names(len(names)):
         return X

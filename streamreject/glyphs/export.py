@@ -17,7 +17,7 @@ from streamreject.glyphs.distortions import cross_out, rotate
 from streamreject.glyphs.extraction import extract_features
 from streamreject.glyphs.files import ImageFiles, open_image, path_text, read_images
 from streamreject.glyphs.grey import Ink
-from streamreject.tables import Table, check_writable, write_table
+from streamreject.tables import Table, check_writable, is_collected, write_table
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,8 @@ def export_features(
 ) -> None:
     """Write a row for each image. A distorted glyph is foreign, so it has no label and no file."""
     check_writable(output)
+    if output.is_file() and is_collected(output):
+        raise StreamRejectError(f"{output} came from `collect`; choose another name or remove it")
     found = read_images(source)
     images = found.images
     paths = images.paths if isinstance(images, ImageFiles) else []

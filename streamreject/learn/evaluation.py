@@ -151,5 +151,10 @@ def _truth(model: Model, table: Table) -> Ints:
     else:
         raise StreamRejectError("evaluation needs labelled natives, and the table has no labels")
     if not (truth >= 0).any():
-        raise StreamRejectError("no row of the table is labelled with one of the model's classes")
+        found = next(filter(None, () if table.labels is None else table.labels), None)
+        raise StreamRejectError(
+            "no row of the table is labelled with one of the model's classes, such as "
+            f"{model.classes[0]!r}; "
+            + (f"its first label is {found!r}" if found else "it has none")
+        )
     return truth

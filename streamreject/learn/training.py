@@ -1,6 +1,8 @@
 """Training by the name of an architecture."""
 
 import importlib
+import logging
+from collections import Counter
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
@@ -10,12 +12,15 @@ from numpy.typing import NDArray
 
 from streamreject.engine.features import is_blank, label_text
 from streamreject.engine.model import Model
-from streamreject.errors import StreamRejectError
+from streamreject.errors import StreamRejectError, shown
 from streamreject.learn.base import RejectingClassifier
 from streamreject.learn.inputs import one_per_row
 from streamreject.learn.progress import Progress, silent
 from streamreject.tables import GARBAGE, Table
 
+log = logging.getLogger(__name__)
+
+_TYPO_ROWS = 2
 ARCHITECTURES = {
     "auto": "auto.AutoRejector",
     "global": "pro_contra.GlobalRejector",
@@ -123,7 +128,18 @@ def _labelled_natives(
         raise StreamRejectError(f"none of the {len(keep):,} rows is labelled with a class")
     if not keep.all():
         X = X[keep] if hasattr(X, "shape") else np.asarray(X)[keep]
+    _question_labels(columns["y"][keep])
     kept = {name: column[keep] for name, column in columns.items()}
     if not any(isinstance(label, str | bytes) for label in kept["y"]):
         kept["y"] = np.array(kept["y"].tolist())  # numbers again, so that they sort as numbers
     return X, kept
+
+
+def _question_labels(labels: Iterable[object]) -> None:
+    """Point out what is more often a slip than meant."""
+    sizes = Counter(map(label_text, labels))
+    rare = [shown(label) for label, size in sizes.items() if size <= _TYPO_ROWS]
+    if len(sizes) == 1:
+        log.warning("every row has the label %s, so the model has one class", shown(*sizes))
+    elif rare and max(sizes.values()) > 10 * _TYPO_ROWS:
+        log.warning("these classes have only a row or two; typos? %s", " ".join(rare[:20]))

@@ -1,23 +1,14 @@
 """A recording held against a second model, or against the outcomes that it gave before."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from streamreject.atomic import PathLike
+from streamreject.atomic import PathLike, kind_of
 from streamreject.engine.model import Model, load
 from streamreject.monitor.settings import MonitorSettings
 from streamreject.replay.comparison import read_expected
 from streamreject.replay.playback import batches, play
 from streamreject.serve.pipeline import Event
 from streamreject.stream.operator import Operator
-
-
-def holds_outcomes(path: PathLike) -> bool:
-    """Whatever is not one of our own binary files, which all begin with the project's name."""
-    if not os.path.isfile(path):  # a look would drain a pipe
-        return True
-    with open(path, "rb") as file:
-        return not file.read(20).startswith(b"streamreject ")
 
 
 def expected_from(
@@ -29,7 +20,7 @@ def expected_from(
 ) -> Iterator[Event]:
     """What a model makes of the recording, or what a file says that it should."""
     if not isinstance(against, Model):
-        if holds_outcomes(against):
+        if kind_of(against) is None:
             return read_expected(against)
         against = load(against, trusted=trusted)
     return play(batches(recording), Operator(against, fields), monitor)

@@ -14,6 +14,7 @@ from streamreject.serve.endpoints import open_sink
 from streamreject.serve.local import LocalPipeline
 from streamreject.serve.pipeline import Event
 from streamreject.serve.settings import Connection, is_url
+from streamreject.serve.totals import Totals
 from streamreject.stream.batch import BATCH_SIZE, Batch
 from streamreject.stream.operator import Operator
 
@@ -42,6 +43,7 @@ def play(
 ) -> Iterator[Event]:
     """Yield the outcomes, windows and alerts, having written them to any targets."""
     events: list[Event] = []
+    totals = Totals()
     pipeline = LocalPipeline(
         source, targets or {}, connection or Connection(), monitor, events.extend
     )
@@ -49,10 +51,12 @@ def play(
         for batch in pipeline.batches():
             result = operator(batch)
             pipeline.deliver(batch, result)
+            totals.add(result)
             yield from result.outcomes
             yield from events
             events.clear()
     yield from events
+    totals.refuse_all_invalid()
 
 
 def send(source: Iterator[Batch], target: str, connection: Connection) -> int:

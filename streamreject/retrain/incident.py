@@ -17,11 +17,13 @@ def metrics_beside(rejected: str) -> str:
     if is_url(rejected):
         if rejected.endswith(".rejected"):
             return rejected.removesuffix(".rejected") + ".metrics"
-    else:
-        path = Path(rejected)
-        for name in (path.name.replace("rejected", "metrics"), "metrics.jsonl"):
-            if name != path.name and (path.parent / name).is_file():
-                return str(path.parent / name)
+        raise StreamRejectError(
+            f"did you mean {rejected}.rejected? If not, --alert needs --metrics"
+        )
+    path = Path(rejected)
+    for name in (path.name.replace("rejected", "metrics"), "metrics.jsonl"):
+        if name != path.name and (path.parent / name).is_file():
+            return str(path.parent / name)
     raise StreamRejectError("--alert needs --metrics, the file or topic that holds the alerts")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from streamreject import tables
-from streamreject.atomic import check_output
+from streamreject.atomic import check_output, kind_of, refuse_other_kind
 from streamreject.errors import StreamRejectError
 from streamreject.serve.pipeline import Connector, Sink
 from streamreject.serve.settings import Connection, is_url
@@ -31,6 +31,11 @@ def read(
     stop = stop or threading.Event()
     if is_url(source):
         yield from connector_for(source).read(source, connection, stop)
+    elif Path(source).is_dir():
+        raise StreamRejectError(f"{source} is a folder; `features` makes records of its images")
+    elif kind := kind_of(source):
+        advice = "; `replay` reads it" if kind == "recording" else ""
+        raise StreamRejectError(f"{source} is a {kind}, not messages on lines{advice}")
     else:
         with open_lines(source) as stream:
             yield from read_lines(stream, stop)
@@ -42,7 +47,11 @@ def check_target(target: str) -> None:
         return
     if tables.is_table(target):
         raise StreamRejectError(f"{target}: messages are written as JSON Lines; name it .jsonl")
-    if not Path(target).is_file():  # one that exists is written in place, whatever its folder
+    if target.lower().startswith("kafka:"):
+        raise StreamRejectError(f"{target}: a topic is written kafka://host:port/topic")
+    if Path(target).is_file():  # it is written in place, whatever its folder allows
+        refuse_other_kind(Path(target))
+    else:
         check_output(Path(target), ())
 
 

@@ -7,12 +7,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from streamreject import tables
 from streamreject.atomic import refuse_overwrite
-from streamreject.engine.calibration import INVALID
 from streamreject.errors import StreamRejectError
 from streamreject.serve import endpoints
 from streamreject.serve.local import LocalPipeline
@@ -21,6 +19,7 @@ from streamreject.serve.reload import ModelWatcher
 from streamreject.serve.settings import RunSettings, is_url
 from streamreject.serve.signals import stop_on_signal
 from streamreject.serve.telemetry import Telemetry
+from streamreject.serve.totals import Totals
 from streamreject.stream.batch import Batch
 
 log = logging.getLogger(__name__)
@@ -47,14 +46,15 @@ def serve(settings: RunSettings) -> None:
         gc.freeze()  # otherwise every full collection walks all that was imported
         stack.callback(gc.unfreeze)
         telemetry.set_ready(True)
-        _pump(pipeline, models, telemetry, whole_input=not is_url(settings.source))
+        totals = _pump(pipeline, models, telemetry)
+    # One worker of several may see only a few of a topic's messages, so all invalid means little.
+    if not is_url(settings.source) or (settings.connection.until_end and settings.workers == 1):
+        totals.refuse_all_invalid()
+    log.info("%s", totals)
 
 
-def _pump(
-    pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry, whole_input: bool
-) -> None:
-    counts = np.zeros(INVALID + 1, dtype=np.int64)
-    first_error = serving = None
+def _pump(pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry) -> Totals:
+    totals, serving = Totals(), None
     for batch in pipeline.batches():
         operator = models.operator
         if operator is not serving:
@@ -65,16 +65,12 @@ def _pump(
             result = operator(batch)
             if pipeline.deliver(batch, result):
                 telemetry.observe_batch(result.tally, time.perf_counter() - started)
-                counts += np.bincount(result.tally.status, minlength=len(counts))
-                first_error = first_error or result.first_error
+                totals.add(result)
         telemetry.observe_lag(pipeline.lag())
         telemetry.observe_monitor(pipeline.firing())
         telemetry.set_ready(pipeline.is_ready())
         telemetry.heartbeat()
-    # One worker may see only a few of a topic's messages, so all invalid means little there.
-    if whole_input and 0 < counts[INVALID] == counts.sum():
-        raise StreamRejectError(f"all {counts.sum():,} records were invalid; {first_error}")
-    log.info("%d records: %d accepted, %d foreign, %d ambiguous, %d invalid", counts.sum(), *counts)
+    return totals
 
 
 def _open(

@@ -8,7 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from streamreject.engine.features import describe_length, describe_missing
+from streamreject.engine.features import (
+    describe_length,
+    describe_missing,
+    describe_surplus,
+    surplus_name,
+)
 from streamreject.engine.part import Floats
 from streamreject.stream.parser import Parsed, Parser
 
@@ -28,6 +33,7 @@ class Decoded:
 class Decoder:
     def __init__(self, feature_names: Sequence[str], fields: Mapping[str, str]) -> None:
         self._names = feature_names
+        self._surplus = surplus_name(feature_names)
         self._parse = Parser(feature_names, fields).parse
         self._pack = struct.Struct(f"{len(feature_names)}d").pack
         self._in_order = itemgetter(*feature_names, feature_names[0])  # always gives a tuple
@@ -86,14 +92,20 @@ class Decoder:
         try:
             if type(features) is list:
                 return self._pack(*features)
-            if type(features) is dict:
-                return self._pack(*self._in_order(features)[:-1])
             if features is None:
                 return self._zeros
-            if len(features) == 4 * len(self._names):
+            if type(features) is dict:
+                row = self._pack(*self._in_order(features)[:-1])
+                if not self._surplus or self._surplus not in features:
+                    return row
+                cause = describe_surplus(self._surplus)
+            elif len(features) == 4 * len(self._names):
                 with np.errstate(invalid="ignore"):
                     return np.frombuffer(features, "<f4").astype(np.float64).tobytes()
-            cause = f"base64 of {len(features)} bytes, expected {len(self._names)} float32 values"
+            else:
+                cause = (
+                    f"base64 of {len(features)} bytes, expected {len(self._names)} float32 values"
+                )
         except struct.error:
             cause = describe_length(len(self._names), len(features))
         except KeyError:

@@ -12,6 +12,7 @@ from pydantic import AliasGenerator, AliasPath, ConfigDict, TypeAdapter, Validat
 from typing_extensions import TypedDict
 
 from streamreject import limits
+from streamreject.engine.features import surplus_name
 from streamreject.errors import StreamRejectError
 from streamreject.stream.schemas import FIRST_FIT, Envelope, Page, Record, Vector, plain
 
@@ -45,7 +46,7 @@ class Parser:
             raise StreamRejectError(
                 f"cannot map the field {name!r}: the fields are {', '.join(_FIELDS)}"
             )
-        self._feature_names = feature_names
+        self._feature_names = [*feature_names, *filter(None, [surplus_name(feature_names)])]
         self._names = {name: fields.get(name, name) for name in _FIELDS}
         self._whole = _validator(frozenset(fields.items()), checked=True)
         self._rename = _validator(frozenset(fields.items()), checked=False)
@@ -111,7 +112,8 @@ class Parser:
         if "glyphs" in fields:
             return self._invalid(fields, "a glyph cannot hold glyphs of its own")
         if "features" not in fields:
-            return self._invalid(fields, f"{self._names['features']}: missing or null")
+            cause = f"{self._names['features']}: missing or null"
+            return self._invalid(fields, cause) | {"misfit": True}
         if isinstance(fields["features"], StreamRejectError):  # a table's reader found the cause
             return self._invalid(fields, str(fields["features"]))
         return self._validated(fields)

@@ -6,7 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from streamreject.engine.features import default_names, describe_missing
+from streamreject.engine.features import (
+    default_names,
+    describe_missing,
+    describe_surplus,
+    surplus_name,
+)
 from streamreject.errors import StreamRejectError
 from streamreject.tables.table import Request
 
@@ -84,6 +89,8 @@ def match_features(
         places = [find(name) for name in wanted]
         missing = [name for name, at in zip(wanted, places, strict=True) if at is None]
         if not missing:
+            if (surplus := surplus_name(wanted)) and find(surplus) is not None:
+                raise StreamRejectError(f"features: {describe_surplus(surplus)}")
             return [at for at in places if at is not None]
         unrelated = len(missing) == len(wanted)
         from_one = tuple(map(fold, names)) == default_names(len(wanted) + 1)[1:]

@@ -1,8 +1,10 @@
 """Whole tables, for training and evaluation. The first bad row stops the reading."""
 
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,8 @@ from streamreject.tables.cells import as_text
 from streamreject.tables.columns import fold, match_features
 from streamreject.tables.formats import locate, read_chunks
 from streamreject.tables.table import GARBAGE, Chunk, Request, Table
+
+log = logging.getLogger(__name__)
 
 _ROWS_TO_TELL_A_COUNTER = 20
 
@@ -37,6 +41,14 @@ def read_table(
     request = Request(label, group, None if feature_names is None else tuple(feature_names))
     tables = [_read_one(path, request) for path in files]
     return tables[0] if len(tables) == 1 else _join(files, tables)
+
+
+def is_collected(path: PathLike) -> bool:
+    """Whether a file is a table that `collect` wrote, and so may hold somebody's labelling."""
+    try:
+        return any("collected" in chunk.fields for chunk in islice(read_chunks(path, Request()), 1))
+    except StreamRejectError:
+        return False
 
 
 def _read_one(path: PathLike, request: Request) -> Table:
@@ -108,7 +120,8 @@ def _join(paths: Sequence[PathLike], tables: Sequence[Table]) -> Table:
     # Real names say more than x0, x1, ..., which in turn fix an order that no names leave open.
     unnamed = default_names(tables[0].X.shape[1])
     named = [table.feature_names for table in tables if table.feature_names]
-    names = next((own for own in named if set(own) != set(unnamed)), unnamed)
+    real = (own for own in named if len(own) == len(unnamed) and set(own) != set(unnamed))
+    names = next(real, unnamed)
     aligned = []
     for path, table in zip(paths, tables, strict=True):
         own = table.feature_names
@@ -121,6 +134,8 @@ def _join(paths: Sequence[PathLike], tables: Sequence[Table]) -> Table:
                 raise StreamRejectError("there is no label column")
         except StreamRejectError as error:
             raise StreamRejectError(f"{path} does not fit the other tables: {error}") from None
+        if table.labels is not None and not any(table.labels):
+            log.warning("%s: no row is labelled; were the labels saved?", path)
         aligned.append(replace(table, X=table.X.take(order, axis=1)))
 
     def joined(column: str) -> NDArray[np.object_] | None:

@@ -120,9 +120,16 @@ def test_a_wrong_model_commits_nothing_and_says_why(topics, drain, digits):
     assert topics.read() == topics.read(".invalid") == []
 
 
+def test_messages_with_no_features_are_not_drained_either(topics, drain):
+    topics.feed([b'{"vector": [1, 2]}'] * 5)
+    assert "features: missing" in drain(expect=1).stderr.splitlines()[-1]
+    assert topics.committed() == 0
+
+
 def test_misfits_are_plain_invalid_once_the_group_has_worked(topics, drain, digits):
     topics.feed(records(digits.X_test, 3))
     drain()
     topics.feed(records(digits.X_test[:, :24], 30, start=3))
-    drain()
+    assert "all 30 records were invalid" in drain(expect=1).stderr
     assert len(topics.read(".invalid")) == 30
+    assert topics.committed() == 33

@@ -61,7 +61,7 @@ def test_changed_missing_and_extra_outcomes_are_shown(cli, model_path, recording
     result = cli("replay", recording, "--model", model_path, "--against", tmp_path / "out")
     assert result.exit_code == 1
     assert result.stdout.startswith("3 of 1,505 records changed")
-    for line in ("p1/g1: accepted as Z -> ", "1502: absent -> invalid", '[2J": invalid -> absent'):
+    for line in ("p1/g1: accepted as Z -> ", "1502: absent -> invalid", "[2J': invalid -> absent"):
         assert line in result.stdout
     assert "\x1b" not in result.stdout
 
