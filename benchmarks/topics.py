@@ -63,9 +63,11 @@ class Bench:
         with self._running(command(source, target), target) as (worker, reader):
             ends = [TopicPartition(target, partition) for partition in range(PARTITIONS)]
             # Reading along would take a core from the worker and the broker.
-            while sum(reader.get_watermark_offsets(end)[1] for end in ends) < count:
+            written = 0
+            while written < count:
                 _require_alive(worker)
                 time.sleep(0.5)
+                written = sum(reader.get_watermark_offsets(end)[1] for end in ends)
             messages = []
             while len(messages) < count:
                 messages += reader.consume(count - len(messages), 0.2)

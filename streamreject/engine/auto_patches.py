@@ -56,7 +56,7 @@ def _misfit(
     log_variances: Floats,
 ) -> Floats:
     width = Z.shape[1]
-    out, buffer, offset = np.empty(len(Z)), np.empty(len(means)), np.empty(width)
+    out, buffer, offset = np.empty(len(Z)), np.empty(len(means)), np.empty(width, np.float32)
     for i in order:
         first, stop = starts[classes[i]], starts[classes[i] + 1]
         distances = buffer[: stop - first]
@@ -80,12 +80,12 @@ def _misfit(
 
 
 @fast_jit
-def _whitened_square(whitener: Floats32, offset: Floats) -> float:
+def _whitened_square(whitener: Floats32, offset: Floats32) -> float:
     total = 0.0
     for k in range(len(offset)):
-        coordinate = 0.0
-        # Running on into the zeros, to a multiple of 16, keeps the whole loop vectorised.
-        for j in range(min((k | 15) + 1, len(offset))):
+        coordinate = np.float32(0)
+        # Running on into the zeros, to a multiple of 64, keeps the whole loop vectorised.
+        for j in range(min((k | 63) + 1, len(offset))):
             coordinate += whitener[k, j] * offset[j]
-        total += coordinate * coordinate
+        total += np.float64(coordinate) ** 2
     return total

@@ -11,6 +11,7 @@ from streamreject.engine.part import Floats, Floats32, Part, require, require_sh
 
 _TILE_VALUES = 2**19  # a tile's kernel values should stay in the cache while they are read
 _FEWEST_TILE_ROWS = 64  # or BLAS spends its time packing the centres
+_VECTOR_FLOATS = 16
 _SMALLEST_EXPONENT = -80.0  # base 2; keeps slow subnormal numbers out of the sums
 _EPSILON = float(np.finfo(np.float32).eps)
 _LOG2_E = float(np.log2(np.e))
@@ -94,11 +95,14 @@ class KernelMachine(Kernel):
             outputs, rounding = map(np.concatenate, zip(*tiles, strict=True))
             return outputs, rounding
         values, rounding = self.values(X, exact, self._magnitudes)
-        return values.dot(self.weights if exact else self._fast_weights) + self.bias, rounding
+        sums = values.dot(self.weights if exact else self._fast_weights)
+        return sums[:, : len(self.bias)] + self.bias, rounding
 
     @cached_property
     def _fast_weights(self) -> Floats32:
-        return self.weights.astype(np.float32)
+        """Padded with zeros to whole vectors, which halves the time of so thin a product."""
+        padding = -len(self.bias) % _VECTOR_FLOATS if len(self.bias) > 4 else 0
+        return np.pad(self.weights, [(0, 0), (0, padding)]).astype(np.float32)
 
     @cached_property
     def _magnitudes(self) -> Floats32:

@@ -1,6 +1,5 @@
 """The one processing loop, for every source and target."""
 
-import gc
 import logging
 import threading
 import time
@@ -20,6 +19,7 @@ from streamreject.serve.settings import RunSettings, is_url
 from streamreject.serve.signals import stop_on_signal
 from streamreject.serve.telemetry import Telemetry
 from streamreject.serve.totals import Totals
+from streamreject.serve.tuning import tuned_memory
 from streamreject.stream.batch import Batch
 
 log = logging.getLogger(__name__)
@@ -43,8 +43,7 @@ def serve(settings: RunSettings) -> None:
 
         names = models.operator.model.feature_names
         pipeline = stack.enter_context(closing(_open(settings, names, stop, on_events)))
-        gc.freeze()  # otherwise every full collection walks all that was imported
-        stack.callback(gc.unfreeze)
+        stack.enter_context(tuned_memory())
         telemetry.set_ready(True)
         totals = _pump(pipeline, models, telemetry)
     # One worker of several may see only a few of a topic's messages, so all invalid means little.
