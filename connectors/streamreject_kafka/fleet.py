@@ -6,6 +6,7 @@ its windows and alerts, and its place in the tallies together, on a thread of it
 """
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -27,7 +28,9 @@ from streamreject_kafka.writer import TopicSink
 log = logging.getLogger(__name__)
 
 END = b"end"  # in place of a tally: close the windows that are open
-PAUSE_SECONDS = 0.5  # between commits, so that light traffic does not save a state per record
+PAUSE_SECONDS = 0.5  # between polls, so that light traffic is folded in bulk
+# Tallies that gave no event can be folded again, and every commit holds up the workers' own.
+SAVE_SECONDS = 4.0
 BACKLOG_BYTES = 1 << 20  # of tallies in one poll; no pause then
 STOP_SECONDS = 8.0
 
@@ -44,6 +47,7 @@ class FleetMonitor:
         self._state_topic = str(route.targets["state"])
         self._monitor = Monitor(settings)
         self._tenure: object = None  # the session and assignment that `_monitor` was restored in
+        self._save_by: float | None = None  # while some tallies are folded but not committed
         self._firing: Sequence[Event] | None = None
         self._ends: Offsets | None = None
         self._finishing = self._stopping = False
@@ -107,12 +111,15 @@ class FleetMonitor:
         self._take_over(fetched)
         batch = fetched.batch
         events = self._fold(batch) if batch else self._monitor.tick(time.time_ns() // 1_000_000)
-        if batch or events:
+        if batch:
+            self._save_by = self._save_by or time.monotonic() + SAVE_SECONDS
+        if events or END in batch.values or time.monotonic() > (self._save_by or math.inf):
             topic = self._link.session().writer.topics[self._state_topic]
             state = state_messages(self._monitor.state(), room(topic))
             metrics = events_batch(events)
             self._link.commit(fetched, {"metrics": metrics, "state": state})
-        elif self._link.has_moved(fetched):
+            self._save_by = None
+        elif self._save_by is None and self._link.has_moved(fetched):
             self._link.commit(fetched, {})
         self._firing = self._monitor.firing()
         if events:
@@ -132,7 +139,7 @@ class FleetMonitor:
                 raise StreamRejectError(
                     f"{error}; emptying {self._state_topic} starts the monitor afresh"
                 ) from None
-            self._tenure = tenure
+            self._tenure, self._save_by = tenure, None
             log.info("this worker holds the monitor")
 
     def _fold(self, batch: Batch) -> list[Event]:
