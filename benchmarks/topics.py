@@ -27,6 +27,7 @@ class Bench:
     def __init__(self, setup, broker):
         self._setup, self._broker = setup, broker
         self._config = {"bootstrap.servers": broker.address, "socket.nagle.disable": True}
+        self._config["log_level"] = 0  # the clients outlive the broker
         self._admin = AdminClient(self._config)
         self._producer = Producer(self._config | {"linger.ms": 0})
 

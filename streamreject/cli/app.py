@@ -1,6 +1,7 @@
 """The `streamreject` program."""
 
 import functools
+import gc
 import importlib
 import logging
 import os
@@ -91,4 +92,7 @@ for _name in COMMANDS:
 
 
 def main() -> None:
-    app(prog_name="streamreject")
+    try:
+        app(prog_name="streamreject")
+    finally:
+        gc.freeze()  # collecting all that was imported, on the way out, is a fifth of a short run
