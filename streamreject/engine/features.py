@@ -50,6 +50,8 @@ def describe_surplus(name: str) -> str:
 
 def as_matrix(X: Any, names: Sequence[str]) -> NDArray[Any]:
     """Rows of numbers in the order of `names`, from an array, a row or a data frame."""
+    if type(X) is np.ndarray and X.shape[1:] == (len(names),) and X.dtype.kind == "f":
+        return X
     if not isinstance(X, np.ndarray):
         X = _matched_by_name(X, names)
     # A numeric array keeps its type: widening a huge one all at once would multiply its memory.

@@ -70,8 +70,7 @@ class Svms(Base):
         if self.classifier is None:
             return None
         out = np.empty(1, np.int32), np.empty(1, np.int32), np.empty(1), np.empty(1), np.empty(1)
-        products = X.astype(np.float32).dot(self.kernel.compiled.centres)
-        arguments: tuple[Any, ...] = (products, X, *self._arrays, rejectors, *out)
+        arguments: tuple[Any, ...] = (X, *self._arrays, rejectors, *out)
         svm_sums.judge_one(*arguments)
         return Verdicts(*out)
 
@@ -104,9 +103,9 @@ class Svms(Base):
     @cached_property
     def _arrays(self) -> tuple[Any, ...]:
         assert self.classifier is not None
-        rate, _, centre_terms, largest_term = self.kernel.compiled
+        rate, centres, centre_terms, largest_term = self.kernel.compiled
         pairs, heads = self._fast
-        of_kernel = rate, centre_terms, largest_term, self._magnitudes
+        of_kernel = rate, centres, centre_terms, largest_term, self._magnitudes
         return (
             *of_kernel,
             pairs,

@@ -16,9 +16,9 @@ Reals = NDArray[np.floating]
 
 @jit
 def judge_one(
-    values: Floats32,
     X: Floats,
     rate: float,
+    centres: Floats32,
     centre_terms: Floats32,
     largest_term: float,
     magnitudes: Floats32,
@@ -34,6 +34,7 @@ def judge_one(
     confidence: Floats,
     rounding: Bounds,
 ) -> None:
+    values = np.dot(X[0].astype(np.float32), centres).reshape(1, -1)
     exponentiate(values, rounding, X, rate, centre_terms, largest_term, magnitudes)
     classify(values, pair_weights, starts, pair_bias, best, second, confidence, rounding)
     ask_heads(values, head_weights, head_bias, rejectors, best, ANY, strangeness)

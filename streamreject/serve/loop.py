@@ -19,8 +19,8 @@ from streamreject.serve.settings import RunSettings, is_url
 from streamreject.serve.signals import stop_on_signal
 from streamreject.serve.telemetry import Telemetry
 from streamreject.serve.totals import Totals
-from streamreject.serve.tuning import tuned_memory
 from streamreject.stream.batch import Batch
+from streamreject.stream.memory import tuned_memory
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ from streamreject.errors import StreamRejectError
 from streamreject.monitor import Monitor
 from streamreject.monitor.settings import MonitorSettings
 from streamreject.stream.batch import BATCH_SIZE, Batch
+from streamreject.stream.memory import collector_paused
 from streamreject.stream.operator import Operator
 
 _FRAME_FIELDS = ("id", "source", "ts", "truth", "predicted", "meta")
@@ -82,12 +83,14 @@ def _outcomes(
     first = 1
     try:
         for chunk in chunks:
-            result = operator(Batch(chunk, range(first, first + len(chunk))))
+            with collector_paused():
+                result = operator(Batch(chunk, range(first, first + len(chunk))))
+                outcomes = list(map(Outcome, result.outcomes))
             first += len(chunk)
             if on_metrics:
                 for event in monitor.fold(result.tally):
                     on_metrics(event)
-            yield from map(Outcome, result.outcomes)
+            yield from outcomes
     finally:
         if on_metrics:
             for event in monitor.finish():

@@ -1,4 +1,4 @@
-"""Process-wide settings that suit a worker, which makes and drops large batches for ever."""
+"""Keeping Python's collector and the allocator from fighting a stream of large batches."""
 
 import gc
 from collections.abc import Iterator
@@ -9,7 +9,20 @@ _LARGEST_REUSED_BYTES = 31 << 20
 
 
 @contextmanager
+def collector_paused() -> Iterator[None]:
+    """For one batch in a caller's process, whose whole heap would be walked every few batches."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
 def tuned_memory() -> Iterator[None]:
+    """For a process of our own."""
     # Once glibc has freed a block of this size, it keeps smaller ones for reuse. Until then it
     # returns each batch's buffers to the kernel, and faults them in again page by page.
     bytes(_LARGEST_REUSED_BYTES)
