@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.product
 	$(BIN)/streamreject demo -o streamreject-demo
 
+# Two at a time, since the Kafka tests mostly wait.
 test: $(VENV)/.development
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .

@@ -44,7 +44,8 @@ def export_features(
         images = _opened(paths, kept, skip_unreadable)
     if distort:
         images, ink = _DISTORTIONS[distort](images, seed, ink), "light"
-    X = extract_features(images, ink).astype(np.float64).round(_DECIMALS)
+    X = extract_features(images, ink).astype(np.float64)
+    X.round(_DECIMALS, out=X)
     if len(X) == 0:
         raise StreamRejectError(f"none of the images in {source} can be read")
 

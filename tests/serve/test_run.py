@@ -236,3 +236,14 @@ def test_run_does_not_import_scikit_learn(model_path, records):
     modules = imported_by("run", model_path, records)
     assert "numba" in modules
     assert "sklearn" not in modules
+
+
+def test_run_works_with_nowhere_to_cache_compiled_code(model_path, records):
+    # Numba is left with one place for its cache, which not even root can write to.
+    nowhere = {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": f"{os.devnull}/cache",
+    }
+    command = [*PROGRAM, "run", model_path, records]
+    ended = subprocess.run(command, env=os.environ | nowhere, capture_output=True, check=True)
+    assert len(parsed(ended.stdout)) == 250

@@ -1,5 +1,6 @@
 """Jars for the tests, resolved by Maven once and kept under .cache/."""
 
+import fcntl
 import hashlib
 import shutil
 import subprocess
@@ -27,12 +28,12 @@ def resolve_jars(name: str, coordinates: list[str]) -> Path:
     """The folder that holds each `group:artifact:version` with its runtime dependencies."""
     pom = POM.format("".join(DEPENDENCY.format(*each.split(":")) for each in coordinates))
     folder = CACHE / f"{name}-{hashlib.sha256(pom.encode()).hexdigest()[:8]}"
-    if not folder.is_dir():
-        CACHE.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as draft:
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / "maven.lock").open("w") as lock, tempfile.TemporaryDirectory(dir=CACHE) as draft:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two Mavens at once can damage their shared repository
+        if not folder.is_dir():
             Path(draft, "pom.xml").write_text(pom)
             options = ["-DincludeScope=runtime", f"-DoutputDirectory={draft}/jars"]
             subprocess.run(["mvn", "-q", "-B", COPY_GOAL, *options], cwd=draft, check=True)
-            if not folder.is_dir():  # another test run may have got there first
-                Path(draft, "jars").rename(folder)
+            Path(draft, "jars").rename(folder)
     return folder
