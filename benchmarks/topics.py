@@ -145,7 +145,7 @@ def record_rows(bench, setup, runs, quix_python):
     times = _alternate(sides, runs)
     for client, target in zip(CLIENTS, (2, 4), strict=True):
         ours, path = [times[client, name] for name in setup.models], f"Kafka, {client}"
-        yield from setup.rows(path, "that loop on confluent-kafka", ours, times["loop"], target)
+        yield from setup.rows(path, "the loop on confluent-kafka", ours, times["loop"], target)
         yield from setup.rows(path, "Quix Streams", ours, times["quix"], 6)
 
 
@@ -159,7 +159,7 @@ def page_rows(bench, setup, runs):
     sides["loop"] = side(partial(bench.peer, "confluent"), PEER_RECORDS)
     *ours, theirs = _alternate(sides, runs).values()
     path = "Kafka, pages of 200, kafka-python"
-    yield from setup.rows(path, "that loop on confluent-kafka", ours, theirs, 5)
+    yield from setup.rows(path, "the loop on confluent-kafka", ours, theirs, 5)
 
 
 def worker_rows(bench, setup, runs):
