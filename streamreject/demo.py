@@ -18,7 +18,7 @@ from streamreject.report import metrics_page
 from streamreject.stream.iterators import process
 from streamreject.stream.result import Message, encode
 
-_LENGTH = 16_000
+_LENGTH = 20_000
 _FOREIGN_SHARE = ([4_000, 7_000, 8_000, 8_500], [0.0, 0.3, 0.3, 0.0])  # by position
 _SOURCES = ("scanner-1", "scanner-2")  # only the last one goes wrong
 _INK = 16
