@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from streamreject.engine.features import describe_missing, describe_surplus, surplus_name
+from streamreject.engine.features import describe_missing, refuse_surplus
 from streamreject.engine.model import Model
 from streamreject.errors import StreamRejectError
 
@@ -25,8 +25,7 @@ def message_column(model: Model, frame: DataFrame, fields: Mapping[str, str]) ->
     if features in types and not isinstance(types[features], _TEXT):
         parts = _record(_vector(features, types[features]), types, fields)
     elif not missing:
-        if (surplus := surplus_name(model.feature_names)) and surplus in types:
-            raise StreamRejectError(f"features: {describe_surplus(surplus)}")
+        refuse_surplus(model.feature_names, lambda name: name in types)
         numbers = (_column(name).try_cast("double") for name in model.feature_names)
         parts = _record(F.array(*numbers), types, fields)
     elif isinstance(types.get("value"), _TEXT):

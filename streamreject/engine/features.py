@@ -1,6 +1,6 @@
 """Features by name and by position, and labels as text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,18 @@ def default_names(n_features: int) -> tuple[str, ...]:
     return tuple(f"x{index}" for index in range(n_features))
 
 
+def is_unnamed(names: Sequence[str]) -> bool:
+    return tuple(names) == default_names(len(names))
+
+
 def surplus_name(names: Sequence[str]) -> str | None:
     """The name that gives away a wider vector, whose x0, x1, ... are not an unnamed model's."""
-    return f"x{len(names)}" if tuple(names) == default_names(len(names)) else None
+    return f"x{len(names)}" if is_unnamed(names) else None
+
+
+def refuse_surplus(names: Sequence[str], has_column: Callable[[str], bool]) -> None:
+    if (surplus := surplus_name(names)) and has_column(surplus):
+        raise StreamRejectError(f"features: {describe_surplus(surplus)}")
 
 
 def label_text(label: object) -> str:
@@ -77,9 +86,8 @@ def _matched_by_name(X: Any, names: Sequence[str]) -> Any:
     by_name = {str(column).strip(): column for column in columns}
     missing = [name for name in names if name not in by_name]
     if not missing:
-        if (surplus := surplus_name(names)) and surplus in by_name:
-            raise StreamRejectError(f"features: {describe_surplus(surplus)}")
+        refuse_surplus(names, lambda name: name in by_name)
         return np.column_stack([np.asarray(X[by_name[name]]) for name in names])
-    if is_frame and len(missing) == len(names) and tuple(names) == default_names(len(names)):
+    if is_frame and len(missing) == len(names) and is_unnamed(names):
         return X
     raise StreamRejectError(f"features: {describe_missing(missing)}")

@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue, model_validator
 from streamreject.atomic import PathLike
 from streamreject.engine import modelfile
 from streamreject.engine.calibration import ACCEPTED, AMBIGUOUS, FOREIGN, Calibration
-from streamreject.engine.features import as_matrix, default_names, is_blank, label_text
+from streamreject.engine.features import as_matrix, is_blank, is_unnamed, label_text
 from streamreject.engine.judge import UNCLAIMED, Judge
 from streamreject.engine.part import Bools, Bytes, Floats, Ints, Part, require
 from streamreject.engine.scaling import Scaling
@@ -118,7 +118,7 @@ class Model(Part):
 
     @cached_property
     def has_named_features(self) -> bool:
-        return self.feature_names != default_names(len(self.feature_names))
+        return not is_unnamed(self.feature_names)
 
     def save(self, path: PathLike) -> None:
         modelfile.write(self, path)

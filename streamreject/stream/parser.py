@@ -46,6 +46,7 @@ class Parser:
             raise StreamRejectError(
                 f"cannot map the field {name!r}: the fields are {', '.join(_FIELDS)}"
             )
+        # A flat record keeps its surplus name too, so that the decoder can refuse it.
         self._feature_names = [*feature_names, *filter(None, [surplus_name(feature_names)])]
         self._names = {name: fields.get(name, name) for name in _FIELDS}
         self._whole = _validator(frozenset(fields.items()), checked=True)

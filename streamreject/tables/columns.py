@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from streamreject.engine.features import (
     default_names,
     describe_missing,
-    describe_surplus,
-    surplus_name,
+    is_unnamed,
+    refuse_surplus,
 )
 from streamreject.errors import StreamRejectError
 from streamreject.tables.table import Request
@@ -89,12 +89,11 @@ def match_features(
         places = [find(name) for name in wanted]
         missing = [name for name, at in zip(wanted, places, strict=True) if at is None]
         if not missing:
-            if (surplus := surplus_name(wanted)) and find(surplus) is not None:
-                raise StreamRejectError(f"features: {describe_surplus(surplus)}")
+            refuse_surplus(wanted, lambda name: find(name) is not None)
             return [at for at in places if at is not None]
         unrelated = len(missing) == len(wanted)
         from_one = tuple(map(fold, names)) == default_names(len(wanted) + 1)[1:]
-        if tuple(wanted) != default_names(len(wanted)) or not (unrelated or from_one):
+        if not is_unnamed(wanted) or not (unrelated or from_one):
             raise StreamRejectError(f"features: {describe_missing(missing)}")
     if count != len(wanted):
         raise StreamRejectError(f"expected {len(wanted)} features, found {count}")

@@ -58,13 +58,13 @@ def read_chunks(path: PathLike, request: Request) -> Iterator[Chunk]:
 
 
 def _reader(path: PathLike) -> Callable[[BinaryIO, Request], Iterator[Chunk]]:
-    # Imported here so that Arrow is loaded only for a file that needs it.
     if Path(path).is_dir():
         raise StreamRejectError("is a folder; `streamreject features` makes a table of its images")
     if (suffix := Path(path).suffix.lower()) in _OTHER_FORMATS:
         raise StreamRejectError(
             f"a {suffix} file is not read as a table; save it as CSV, JSON Lines, Parquet or .npz"
         )
+    # Imported here so that Arrow is loaded only for a file that needs it.
     match format_of(path):
         case "npz":
             from streamreject.tables.npz import read_npz
