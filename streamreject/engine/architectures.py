@@ -7,7 +7,7 @@ import numpy as np
 
 from streamreject.engine.bases import ALL, ANY, NO_HEAD, Base, Ranking, Reading
 from streamreject.engine.jit import jit
-from streamreject.engine.judge import UNCLAIMED, Judge, Verdicts
+from streamreject.engine.judge import UNCLAIMED, Judge, Shortcut, Verdicts
 from streamreject.engine.part import (
     Bounds,
     Floats,
@@ -69,10 +69,8 @@ class Local(Architecture):
         super().check(n_features, n_classes)
         require(self.base.classifies or n_classes == 1, "the base has no classifier")
 
-    def judge(self, X: Floats, claimed: Ints | None, exact: bool) -> Verdicts:
-        is_lone = len(X) == 1 and claimed is None and not exact
-        shortcut = self.base.judge_one(X, self.rejectors) if is_lone else None
-        return shortcut or super().judge(X, claimed, exact)
+    def shortcut(self) -> Shortcut | None:
+        return self.base.shortcut(self.rejectors)
 
     def _classify(self, reading: Reading) -> Ranking:
         if len(self.rejectors) > 1:

@@ -8,14 +8,19 @@ Strangeness is a weighted sum of the logarithms of
 Each catches patterns that the others miss. Being logarithms, they need no scaling to the data.
 """
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from streamreject.engine.auto_patches import Patches
-from streamreject.engine.auto_space import Space
+from streamreject.engine.auto_patches import Patches, misfit_of_rows
+from streamreject.engine.auto_space import Space, contracted
+from streamreject.engine.calibration import calibrate
 from streamreject.engine.jit import jit
-from streamreject.engine.judge import UNCLAIMED, Judge, Verdicts
-from streamreject.engine.kernel import KernelMachine
-from streamreject.engine.part import Floats, Ints, require_shape
+from streamreject.engine.judge import UNCLAIMED, Judge, Shortcut, Verdicts
+from streamreject.engine.kernel import KernelMachine, outputs_of_one
+from streamreject.engine.part import Bytes, Floats, Ints, require_shape
+from streamreject.engine.scaling import scale_rows
 
 _DISSENT_WEIGHT = 0.12
 _ECHO_WEIGHT = 0.15
@@ -49,6 +54,41 @@ class AutoJudge(Judge):
             claimed = np.full(len(X), UNCLAIMED, np.int32)
         best, second, doubt, confidence, rounding = _read(outputs, error, Z, self.probes, claimed)
         return Verdicts(best, second, self.patches.misfit(Z, best) + doubt, confidence, rounding)
+
+    def shortcut(self) -> Shortcut | None:
+        if self.space.projection:
+            return None
+        own = self.space.radius, self.classifier.arrays, self.probes, self.patches.arrays
+        return partial(_decide_one, *own)
+
+
+@jit
+def _decide_one(
+    radius: float,
+    classifier: Any,
+    probes: Floats,
+    patches: Any,
+    scaling: Any,
+    tables: Any,
+    X: Floats,
+    status: Bytes,
+    p_native: Floats,
+    best: Ints,
+    second: Ints,
+    strangeness: Floats,
+    confidence: Floats,
+) -> bool:
+    scaled, error, in_doubt = np.empty(X.shape), np.empty(1), np.empty(1, np.int32)
+    if not scale_rows(X, scaled, *scaling):
+        return False
+    Z, claimed = contracted(scaled, radius), np.full(1, UNCLAIMED, np.int32)
+    outputs = outputs_of_one(Z, error, *classifier)
+    label, rival, doubt, lead, rounding = _read(outputs, error, Z, probes, claimed)
+    best[0], second[0], confidence[0] = label[0], rival[0], lead[0]
+    strangeness[0] = misfit_of_rows(Z, best, np.zeros(1, np.intp), *patches)[0] + doubt[0]
+    return not calibrate(
+        best, strangeness, confidence, rounding, status, p_native, in_doubt, *tables
+    )
 
 
 @jit

@@ -1,5 +1,7 @@
 """Each class as a few Gaussian patches, which follow its local shape."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,13 +42,15 @@ class Patches(Part):
     def misfit(self, Z: Floats, classes: Ints) -> Floats:
         """How badly each row fits the best patch of its class, on a logarithmic scale."""
         order = classes.argsort()  # one class's patches fit in the cache
-        return _misfit(
-            Z, classes, order, self.starts, self.means, self.whiteners, self.log_variances
-        )
+        return misfit_of_rows(Z, classes, order, *self.arrays)
+
+    @cached_property
+    def arrays(self) -> tuple[Ints, Floats, Floats32, Floats]:
+        return self.starts, self.means, self.whiteners, self.log_variances
 
 
 @fast_jit
-def _misfit(
+def misfit_of_rows(
     Z: Floats,
     classes: Ints,
     order: NDArray[np.intp],

@@ -45,7 +45,7 @@ class Space(Part):
         return int(self.projection.axes.shape[1]) + 1
 
     def embed(self, X: Floats) -> Floats:
-        return _contracted(self.projection.apply(X) if self.projection else X, self.radius)
+        return contracted(self.projection.apply(X) if self.projection else X, self.radius)
 
 
 @fast_jit
@@ -64,7 +64,7 @@ def _with_rest(X: Floats, projected: Floats, usual_rest: float) -> Floats:
 
 
 @fast_jit
-def _contracted(X: Floats, radius: float) -> Floats:
+def contracted(X: Floats, radius: float) -> Floats:
     out = np.empty(X.shape)
     for i in range(len(X)):
         squared = 0.0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreject.engine.judge import Verdicts
+from streamreject.engine.judge import Shortcut
 from streamreject.engine.part import Bools, Bounds, Floats, Ints, Part
 from streamreject.engine.scaling import Scaling
 
@@ -66,11 +66,8 @@ class Base(Part):
     @abstractmethod
     def read(self, X: Floats, exact: bool) -> Reading: ...
 
-    def judge_one(self, X: Floats, rejectors: Ints) -> Verdicts | None:
-        """A shortcut, if the base has one: classify a lone row and ask for ANY of its rejectors.
-
-        On one row, going through a Reading costs as much as the arithmetic.
-        """
+    def shortcut(self, rejectors: Ints) -> Shortcut | None:
+        """If the base has one: it classifies a row, and asks for ANY of that class's rejectors."""
         return None
 
     @property

@@ -75,32 +75,33 @@ class Calibration(Part):
         # Allocated here, since Numba takes longer to return an array than to judge a row.
         n = len(best)
         status, p_native, in_doubt = np.empty(n, np.uint8), np.empty(n), np.empty(n, np.int32)
-        n_in_doubt = _apply(
-            best, strangeness, confidence, rounding, *self._tables, status, p_native, in_doubt
+        n_in_doubt = calibrate(
+            best, strangeness, confidence, rounding, status, p_native, in_doubt, *self.tables
         )
         return status, p_native, in_doubt[:n_in_doubt]
 
     @cached_property
-    def _tables(self) -> tuple[Bounds, Bounds, Ints, Ints, Floats]:
+    def tables(self) -> tuple[Bounds, Bounds, Ints, Ints, Floats]:
         limits = self.max_strangeness, self.min_confidence
         return *limits, self.pool, self.pool_starts, self.reference
 
 
 @jit
-def _apply(
+def calibrate(
     best: Ints,
     strangeness: Floats,
     confidence: Floats,
     rounding: Bounds,
+    status: Bytes,
+    p_native: Floats,
+    in_doubt: Ints,
     max_strangeness: Bounds,
     min_confidence: Bounds,
     pool: Ints,
     pool_starts: Ints,
     reference: Floats,
-    status: Bytes,
-    p_native: Floats,
-    in_doubt: Ints,
 ) -> int:
+    """Fill in `status` and `p_native`, and give how many rows it put in `in_doubt`."""
     n_in_doubt = 0
     for i, label in enumerate(best):
         too_strange = strangeness[i] - max_strangeness[label]

@@ -1,6 +1,7 @@
 """What every architecture computes for a row, before any threshold is applied."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,13 @@ import numpy as np
 from streamreject.engine.part import Bounds, Floats, Ints, Part
 
 UNCLAIMED = -1
+
+Shortcut = Callable[..., bool]
+"""Scales, judges and calibrates a lone row in one compiled call, as calls cost more than sums.
+
+It takes the scaling's arrays, the calibration's tables, the row, and the columns of `Decisions`
+to fill. It gives False if the row is not finite, or needs a second look.
+"""
 
 
 class Verdicts(NamedTuple):
@@ -38,6 +46,9 @@ class Judge(Part):
 
         `claimed` gives, for each row, the class to judge it against, or UNCLAIMED.
         """
+
+    def shortcut(self) -> Shortcut | None:
+        return None
 
     def own_min_confidence(self, n_classes: int) -> Bounds:
         """For each class, the confidence below which this rule itself calls a row ambiguous."""

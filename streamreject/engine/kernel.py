@@ -1,12 +1,12 @@
 """Many RBF expansions over one set of centres, for the price of one kernel evaluation."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamreject.engine.jit import fast_jit
+from streamreject.engine.jit import fast_jit, jit
 from streamreject.engine.part import Floats, Floats32, Part, require, require_shape
 
 _TILE_VALUES = 2**19  # a tile's kernel values should stay in the cache while they are read
@@ -51,7 +51,7 @@ class Kernel(Part):
             return np.exp(np.minimum(powers, 0, out=powers), out=powers), np.zeros(len(X))
         rate, centres, centre_terms, largest_term = self.compiled
         values, rounding = X.astype(np.float32).dot(centres), np.empty(len(X))
-        exponentiate(values, rounding, X, rate, centre_terms, largest_term, magnitudes)
+        _exponentiate(values, rounding, X, rate, centre_terms, largest_term, magnitudes)
         return values, rounding
 
     @cached_property
@@ -99,6 +99,11 @@ class KernelMachine(Kernel):
         return sums[:, : len(self.bias)] + self.bias, rounding
 
     @cached_property
+    def arrays(self) -> tuple[Any, ...]:
+        """For `outputs_of_one`."""
+        return (*self.compiled, self._magnitudes), self._fast_weights, self.bias
+
+    @cached_property
     def _fast_weights(self) -> Floats32:
         """Padded with zeros to whole vectors, which halves the time of so thin a product."""
         padding = -len(self.bias) % _VECTOR_FLOATS if len(self.bias) > 4 else 0
@@ -109,8 +114,34 @@ class KernelMachine(Kernel):
         return np.asarray(np.abs(self._fast_weights).max(axis=1))
 
 
+@jit
+def values_of_one(
+    X: Floats,
+    rounding: Floats,
+    rate: float,
+    centres: Floats32,
+    centre_terms: Floats32,
+    largest_term: float,
+    magnitudes: Floats32,
+) -> Floats32:
+    """`Kernel.values` of a lone row, for compiled callers."""
+    values: Floats32 = np.dot(X[0].astype(np.float32), centres).reshape(1, -1)
+    _exponentiate(values, rounding, X, rate, centre_terms, largest_term, magnitudes)
+    return values
+
+
+@jit
+def outputs_of_one(
+    X: Floats, rounding: Floats, kernel: Any, weights: Floats32, bias: Floats
+) -> Floats:
+    """`KernelMachine.outputs` of a lone row, for compiled callers."""
+    sums = np.dot(values_of_one(X, rounding, *kernel)[0], weights)
+    outputs: Floats = (sums[: len(bias)] + bias).reshape(1, -1)
+    return outputs
+
+
 @fast_jit
-def exponentiate(
+def _exponentiate(
     products: Floats32,
     rounding: Floats,
     X: Floats,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,27 +13,13 @@ from streamreject.atomic import PathLike
 from streamreject.engine import modelfile
 from streamreject.engine.calibration import ACCEPTED, AMBIGUOUS, FOREIGN, Calibration
 from streamreject.engine.features import as_matrix, is_blank, is_unnamed, label_text
-from streamreject.engine.judge import UNCLAIMED, Judge
+from streamreject.engine.judge import UNCLAIMED, Judge, Shortcut
 from streamreject.engine.part import Bools, Bytes, Floats, Ints, Part, require
 from streamreject.engine.scaling import Scaling
 from streamreject.errors import StreamRejectError
 
 UNKNOWN_CLASS = -2
 _CHUNK_ROWS = 4096  # bounds the scorers' working memory
-
-
-class _Columns(NamedTuple):
-    status: Bytes
-    p_native: Floats
-    best: Ints
-    second: Ints
-    strangeness: Floats
-    confidence: Floats
-
-    def overwrite(self, rows: NDArray[Any], other: "_Columns") -> None:
-        column: Any
-        for column, values in zip(self, other, strict=True):
-            column[rows] = values
 
 
 @dataclass(slots=True)
@@ -75,6 +61,13 @@ class Decisions:
         labels[~self.accepted] = None
         return labels
 
+    def _columns(self) -> tuple[NDArray[Any], ...]:
+        return self.status, self.p_native, self.best, self.second, self.strangeness, self.confidence
+
+    def _overwrite(self, rows: NDArray[Any], other: "Decisions", chosen: Any = ...) -> None:
+        for column, values in zip(self._columns(), other._columns(), strict=True):
+            column[rows] = values[chosen]
+
 
 class Model(Part):
     """Scaling, a judge and its calibration. Immutable, and safe to share between threads."""
@@ -106,6 +99,10 @@ class Model(Part):
         return f"<Model {self.id}: {len(self.feature_names)} features, {len(self.classes)} classes>"
 
     __str__ = __repr__
+
+    def __getstate__(self) -> dict[Any, Any]:
+        vars(self).pop("_shortcut", None)  # or a pickle would hold compiled code
+        return super().__getstate__()
 
     @cached_property
     def content_hash(self) -> str:
@@ -141,15 +138,17 @@ class Model(Part):
         against that class, and is never relabelled.
         """
         matrix = as_matrix(X, self.feature_names)
+        if predicted is None and len(matrix) == 1 and (shortcut := self._shortcut):
+            out = _empty_columns(1)
+            if shortcut(np.ascontiguousarray(matrix, float), *out):
+                return Decisions(self._labels, *out)
+        if predicted is None and 0 < len(matrix) <= _CHUNK_ROWS:  # the usual case, spared the loop
+            return self._settle(self._scaled(matrix, 0), None, self.calibration)
         claimed = None if predicted is None else self.class_indices(predicted)
         if claimed is not None and len(claimed) != len(matrix):
             raise StreamRejectError(f"predicted: {len(claimed)} labels for {len(matrix)} rows")
         if len(matrix) == 0:
-            types = (np.uint8, float, np.int32, np.int32, float, float)
-            return Decisions(self._labels, *(np.empty(0, dtype) for dtype in types))
-        if claimed is None and len(matrix) <= _CHUNK_ROWS:  # the usual case, spared the loop
-            columns = self._settle(self._scaled(matrix, 0), None, self.calibration)
-            return Decisions(self._labels, *columns)
+            return Decisions(self._labels, *_empty_columns(0))
         chunks = []
         for start in range(0, len(matrix), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
@@ -158,7 +157,8 @@ class Model(Part):
                 chunks.append(self._settle(scaled, None, self.calibration))
             else:
                 chunks.append(self._guard(scaled, claimed[rows]))
-        return Decisions(self._labels, *map(np.concatenate, zip(*chunks, strict=True)))
+        columns = zip(*(chunk._columns() for chunk in chunks), strict=True)
+        return Decisions(self._labels, *map(np.concatenate, columns))
 
     def _scaled(self, X: Floats, first_row: int) -> Floats:
         scaled, finite = self.scaling.apply_and_check(X)
@@ -170,43 +170,50 @@ class Model(Part):
             )
         return scaled
 
-    def _settle(self, X: Floats, claimed: Ints | None, calibration: Calibration) -> _Columns:
+    def _settle(self, X: Floats, claimed: Ints | None, calibration: Calibration) -> Decisions:
         """Decide in float32, then look again in float64 at the rows that rounding could tip.
 
         BLAS rounds differently for different batch shapes, so without the second look a
         decision could depend on the batch.
         """
-        columns, in_doubt = self._look(X, claimed, calibration, exact=False)
+        decisions, in_doubt = self._look(X, claimed, calibration, exact=False)
         if len(in_doubt):
             claims = None if claimed is None else claimed[in_doubt]
-            columns.overwrite(in_doubt, self._look(X[in_doubt], claims, calibration, exact=True)[0])
-        return columns
+            again, _ = self._look(X[in_doubt], claims, calibration, exact=True)
+            decisions._overwrite(in_doubt, again)
+        return decisions
 
     def _look(
         self, X: Floats, claimed: Ints | None, calibration: Calibration, exact: bool
-    ) -> tuple[_Columns, Ints]:
-        verdicts = self.judge.judge(X, claimed, exact)
+    ) -> tuple[Decisions, Ints]:
+        best, second, strangeness, confidence, _ = verdicts = self.judge.judge(X, claimed, exact)
         status, p_native, in_doubt = calibration.apply(verdicts)
-        return _Columns(status, p_native, *verdicts[:4]), in_doubt
+        decisions = Decisions(self._labels, status, p_native, best, second, strangeness, confidence)
+        return decisions, in_doubt
 
-    def _guard(self, X: Floats, claimed: Ints) -> _Columns:
+    def _guard(self, X: Floats, claimed: Ints) -> Decisions:
         """Judge rows against another engine's labels."""
         known = claimed >= 0
         calibration = self.claimed_calibration or self.calibration
-        columns = self._settle(X, np.maximum(claimed, UNCLAIMED), calibration)
-        (rows,) = (~known | (columns.status == FOREIGN)).nonzero()
+        decisions = self._settle(X, np.maximum(claimed, UNCLAIMED), calibration)
+        (rows,) = (~known | (decisions.status == FOREIGN)).nonzero()
         if len(rows):
             own = self._settle(X[rows], None, self.calibration)
             # A glyph that is native to another class is the engine's slip, not a foreign pattern.
             slips = known[rows] & (own.status != FOREIGN) & (own.best != claimed[rows])
-            columns.status[rows[slips]] = AMBIGUOUS
-            columns.p_native[rows[slips]] = own.p_native[slips]
+            decisions.status[rows[slips]] = AMBIGUOUS
+            decisions.p_native[rows[slips]] = own.p_native[slips]
             unclaimed = ~known[rows]
-            columns.overwrite(rows[unclaimed], _Columns(*(column[unclaimed] for column in own)))
+            decisions._overwrite(rows[unclaimed], own, unclaimed)
         # No native carries a label outside the classes.
-        columns.status[claimed == UNKNOWN_CLASS] = FOREIGN
-        columns.p_native[claimed == UNKNOWN_CLASS] = 0.0
-        return columns
+        decisions.status[claimed == UNKNOWN_CLASS] = FOREIGN
+        decisions.p_native[claimed == UNKNOWN_CLASS] = 0.0
+        return decisions
+
+    @cached_property
+    def _shortcut(self) -> Shortcut | None:
+        shortcut, scaling = self.judge.shortcut(), (self.scaling.centre, self.scaling.scale)
+        return shortcut and partial(shortcut, scaling, self.calibration.tables)
 
     @cached_property
     def _labels(self) -> NDArray[np.object_]:
@@ -215,6 +222,11 @@ class Model(Part):
     @cached_property
     def _class_index(self) -> dict[str, int]:
         return {label: index for index, label in enumerate(self.classes)}
+
+
+def _empty_columns(n: int) -> tuple[Bytes, Floats, Ints, Ints, Floats, Floats]:
+    empty = np.empty
+    return empty(n, np.uint8), empty(n), empty(n, np.int32), empty(n, np.int32), empty(n), empty(n)
 
 
 def load(path: PathLike, *, trusted: Sequence[str] = ()) -> Model:

@@ -33,11 +33,11 @@ class Scaling(Part):
         if X.shape[1:] != self.centre.shape:
             raise ValueError(f"X has shape {X.shape}, expected rows of {len(self.centre)}")
         out = np.empty(X.shape)
-        return out, _scale(np.ascontiguousarray(X, np.float64), self.centre, self.scale, out)
+        return out, scale_rows(np.ascontiguousarray(X, np.float64), out, self.centre, self.scale)
 
 
 @jit
-def _scale(X: Floats, centre: Floats, scale: Floats, out: Floats) -> bool:
+def scale_rows(X: Floats, out: Floats, centre: Floats, scale: Floats) -> bool:
     finite = True
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):

@@ -1,13 +1,12 @@
 """RBF SVMs that share one kernel evaluation over the union of their support vectors."""
 
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
 from streamreject.engine import svm_sums
 from streamreject.engine.bases import NO_HEAD, NO_SCORE, Base, Ranking, Reading
-from streamreject.engine.judge import Verdicts
+from streamreject.engine.judge import Shortcut
 from streamreject.engine.kernel import Kernel
 from streamreject.engine.part import (
     Floats,
@@ -66,13 +65,14 @@ class Svms(Base):
         values, rounding = self.kernel.values(X, exact, self._magnitudes)
         return _SvmReading(self, self._exact if exact else self._fast, values, rounding)
 
-    def judge_one(self, X: Floats, rejectors: Ints) -> Verdicts | None:
+    def shortcut(self, rejectors: Ints) -> Shortcut | None:
         if self.classifier is None:
             return None
-        out = np.empty(1, np.int32), np.empty(1, np.int32), np.empty(1), np.empty(1), np.empty(1)
-        arguments: tuple[Any, ...] = (X, *self._arrays, rejectors, *out)
-        svm_sums.judge_one(*arguments)
-        return Verdicts(*out)
+        pair_weights, head_weights = self._fast
+        kernel = *self.kernel.compiled, self._magnitudes
+        pairs = pair_weights, self.classifier.starts, self.classifier.bias
+        heads = head_weights, self.head_bias, rejectors
+        return partial(svm_sums.decide_one, kernel, pairs, heads)
 
     @property
     def n_heads(self) -> int:
@@ -99,21 +99,6 @@ class Svms(Base):
     @cached_property
     def _magnitudes(self) -> Floats32:
         return np.asarray(np.abs(np.concatenate(self._fast)).max(axis=0, initial=0))
-
-    @cached_property
-    def _arrays(self) -> tuple[Any, ...]:
-        assert self.classifier is not None
-        rate, centres, centre_terms, largest_term = self.kernel.compiled
-        pairs, heads = self._fast
-        of_kernel = rate, centres, centre_terms, largest_term, self._magnitudes
-        return (
-            *of_kernel,
-            pairs,
-            self.classifier.starts,
-            self.classifier.bias,
-            heads,
-            self.head_bias,
-        )
 
 
 class _SvmReading(Reading):

@@ -3,41 +3,49 @@
 They fill arrays that the caller made: Numba takes longer to return one than to judge a row.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from streamreject.engine.bases import ANY, NO_HEAD, NO_SCORE
+from streamreject.engine.calibration import calibrate
 from streamreject.engine.jit import fast_jit, jit
-from streamreject.engine.kernel import exponentiate
-from streamreject.engine.part import Bounds, Floats, Floats32, Ints
+from streamreject.engine.kernel import values_of_one
+from streamreject.engine.part import Bounds, Bytes, Floats, Ints
+from streamreject.engine.scaling import scale_rows
 
 Reals = NDArray[np.floating]
 
 
 @jit
-def judge_one(
+def decide_one(
+    kernel: Any,
+    pairs: Any,
+    heads: Any,
+    scaling: Any,
+    tables: Any,
     X: Floats,
-    rate: float,
-    centres: Floats32,
-    centre_terms: Floats32,
-    largest_term: float,
-    magnitudes: Floats32,
-    pair_weights: Floats32,
-    starts: Ints,
-    pair_bias: Floats,
-    head_weights: Floats32,
-    head_bias: Floats,
-    rejectors: Ints,
+    status: Bytes,
+    p_native: Floats,
     best: Ints,
     second: Ints,
     strangeness: Floats,
     confidence: Floats,
-    rounding: Bounds,
-) -> None:
-    values = np.dot(X[0].astype(np.float32), centres).reshape(1, -1)
-    exponentiate(values, rounding, X, rate, centre_terms, largest_term, magnitudes)
-    classify(values, pair_weights, starts, pair_bias, best, second, confidence, rounding)
-    ask_heads(values, head_weights, head_bias, rejectors, best, ANY, strangeness)
+) -> bool:
+    """A `Shortcut`, after the model's own arrays."""
+    scaled, rounding = np.empty(X.shape), np.empty(1)
+    if not scale_rows(X, scaled, *scaling):
+        return False
+    values = values_of_one(scaled, rounding, *kernel)
+    weights, starts, bias = pairs
+    classify(values, weights, starts, bias, best, second, confidence, rounding)
+    weights, bias, rejectors = heads
+    ask_heads(values, weights, bias, rejectors, best, ANY, strangeness)
+    in_doubt = np.empty(1, np.int32)
+    return not calibrate(
+        best, strangeness, confidence, rounding, status, p_native, in_doubt, *tables
+    )
 
 
 @fast_jit

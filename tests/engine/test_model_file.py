@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 import struct
 from pathlib import Path
 
@@ -137,3 +138,10 @@ def test_any_changed_array_is_refused_or_safe_to_run(small_files, scratch, digit
 def test_decide_names_what_is_wrong_with_its_input(model, X, cause):
     with pytest.raises(StreamRejectError, match=cause):
         model.decide(X)
+
+
+def test_a_model_that_has_decided_pickles_without_compiled_code(model, digits):
+    label = model.decide(digits.X_test[:1]).labels
+    data = pickle.dumps(model)
+    assert b"numba" not in data
+    assert pickle.loads(data).decide(digits.X_test[:1]).labels == label
