@@ -16,6 +16,7 @@ from streamreject.engine.features import (
 )
 from streamreject.engine.part import Floats
 from streamreject.stream.parser import Parsed, Parser
+from streamreject.stream.vectors import MARK, Lifted, Lifter
 
 
 @dataclass(slots=True)
@@ -35,7 +36,9 @@ class Decoder:
         self._names = feature_names
         self._surplus = surplus_name(feature_names)
         self._parse = Parser(feature_names, fields).parse
+        self._lifter = Lifter(len(feature_names), fields)
         self._pack = struct.Struct(f"{len(feature_names)}d").pack
+        self._unpack_float32 = struct.Struct(f"<{len(feature_names)}f").unpack
         self._in_order = itemgetter(*feature_names, feature_names[0])  # always gives a tuple
         self._zeros = bytes(8 * len(feature_names))
 
@@ -62,29 +65,23 @@ class Decoder:
         )
 
     def _decode_each(self, values: Sequence[Any]) -> Decoded:
-        glyphs: list[Parsed] = []
-        message_of: list[int] = []
-        rows: list[bytes] = []
-        pages = {}
-        for index, value in enumerate(values):
-            message = self._parse(value)
-            if "glyphs" not in message:
-                glyphs.append(message)
-                message_of.append(index)
-                rows.append(self._take_row(message))
-                continue
-            page = message.pop("glyphs")
-            pages[index] = (message, slice(len(glyphs), len(glyphs) + len(page)))
-            for name in ("source", "ts"):
-                if message.get(name) is not None:
-                    for glyph in page:
-                        if glyph.get(name) is None:
-                            glyph[name] = message[name]
-            glyphs += page
-            message_of += [index] * len(page)
-            rows += map(self._take_row, page)
-        X = np.frombuffer(bytearray().join(rows)).reshape(len(rows), len(self._names))
-        return Decoded(glyphs, message_of, X, pages)
+        messages: list[Parsed] = []
+        rows: list[Any] = []
+        for group, lifted in self._lifter.groups(values):
+            if lifted and (parsed := self._parse_rests(lifted)):
+                rows.append(lifted.rows)
+            else:
+                parsed = list(map(self._parse, group))
+                rows += map(self._take_row, _glyphs_of(parsed))
+            messages += parsed
+        X = np.frombuffer(bytearray().join(rows)).reshape(-1, len(self._names))
+        return _flattened(messages, X)
+
+    def _parse_rests(self, lifted: Lifted) -> list[Parsed] | None:
+        """None unless the lifted rows are exactly these messages' glyphs."""
+        parsed = list(map(self._parse, lifted.rests))
+        features = [glyph.pop("features", None) for glyph in _glyphs_of(parsed)]
+        return parsed if features == [MARK] * lifted.n_rows else None
 
     def _take_row(self, record: Parsed) -> bytes:
         """Move a record's features out as float64 bytes, or else give it an error."""
@@ -100,8 +97,7 @@ class Decoder:
                     return row
                 cause = describe_surplus(self._surplus)
             elif len(features) == 4 * len(self._names):
-                with np.errstate(invalid="ignore"):
-                    return np.frombuffer(features, "<f4").astype(np.float64).tobytes()
+                return self._pack(*self._unpack_float32(features))
             else:
                 cause = (
                     f"base64 of {len(features)} bytes, expected {len(self._names)} float32 values"
@@ -113,3 +109,28 @@ class Decoder:
         record["error"] = f"features: {cause}"
         record["misfit"] = True
         return self._zeros
+
+
+def _glyphs_of(messages: list[Parsed]) -> list[Parsed]:
+    return [glyph for message in messages for glyph in message.get("glyphs") or (message,)]
+
+
+def _flattened(messages: list[Parsed], X: Floats) -> Decoded:
+    glyphs: list[Parsed] = []
+    message_of: list[int] = []
+    pages = {}
+    for index, message in enumerate(messages):
+        if "glyphs" not in message:
+            glyphs.append(message)
+            message_of.append(index)
+            continue
+        page = message.pop("glyphs")
+        pages[index] = (message, slice(len(glyphs), len(glyphs) + len(page)))
+        for name in ("source", "ts"):
+            if message.get(name) is not None:
+                for glyph in page:
+                    if glyph.get(name) is None:
+                        glyph[name] = message[name]
+        glyphs += page
+        message_of += [index] * len(page)
+    return Decoded(glyphs, message_of, X, pages)
