@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from streamreject.errors import StreamRejectError
 from streamreject_kafka import python_client
-from streamreject_kafka.client import Client, within
+from streamreject_kafka.client import Call, Client, within
 from streamreject_kafka.cluster import Cluster
 from streamreject_kafka.properties import ClientProperties
 
@@ -22,9 +22,9 @@ class Access:
     def cluster(self) -> Cluster:
         return Cluster(self.servers, self.properties)
 
-    def finish(self, write: Callable[[], None]) -> None:
-        """Run a write, for a little longer than the broker would keep its transaction open."""
-        within(self.properties.transaction_timeout_ms / 1000 + 2, self.servers, write)
+    def start(self, write: Callable[[], None]) -> Call:
+        """Give a write a little longer than the broker would keep its transaction open."""
+        return Call(self.properties.transaction_timeout_ms / 1000 + 2, self.servers, write)
 
     def release(self, close: Callable[[], None]) -> None:
         """Close a client if the broker lets us. Its timeouts clean up otherwise."""

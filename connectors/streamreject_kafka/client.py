@@ -1,10 +1,11 @@
 """What the connector needs from a Kafka client library. Two adapters provide it."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 from streamreject.errors import StreamRejectError
 from streamreject.stream.batch import Batch, Headers
@@ -44,11 +45,17 @@ class Fetched:
     assignment: int
     """Changes with every rebalance, after which reading resumes from the committed offsets."""
 
+    @property
+    def has_backlog(self) -> bool:
+        """Whether so much more is waiting that throughput matters more than delay."""
+        return 2 * sum(self.lag.values()) > len(self.batch) > 0
+
 
 class Consumer(Protocol):
     """Reads committed messages of one topic: as a member of a group, or from given offsets."""
 
-    def subscribe(self) -> None: ...
+    def subscribe(self, before_revoking: Callable[[], None]) -> None:
+        """Join the group. A rebalance calls `before_revoking`, on any thread, and waits for it."""
 
     def start_at(self, offsets: Offsets) -> None: ...
 
@@ -63,7 +70,7 @@ class Consumer(Protocol):
 class Producer(Protocol):
     def begin(self) -> None: ...
 
-    def send(self, topic: str, partition: int, records: Iterable[Record]) -> None: ...
+    def send(self, topic: str, partition: int, records: Sequence[Record]) -> None: ...
 
     def flush(self) -> None:
         """Wait until all is written, and raise if anything was not."""
@@ -98,18 +105,28 @@ def failure(servers: str, cause: str) -> StreamRejectError:
     return Fault(f"Kafka at {servers}: {cause}")
 
 
-def within(seconds: float, servers: str, call: Callable[[], T]) -> T:
-    """Give up on a call that takes too long: both clients can wait for ever on a dead broker."""
-    outcome: Future[T] = Future()
+class Call:
+    """A call on a thread of its own, since both clients can wait for ever on a dead broker."""
 
-    def run() -> None:
+    def __init__(self, seconds: float, servers: str, call: Callable[[], object]) -> None:
+        self._seconds, self._servers = seconds, servers
+        self._deadline = time.monotonic() + seconds
+        self._outcome: Future[Any] = Future()
+        threading.Thread(target=self._run, args=(call,), daemon=True).start()
+
+    def result(self) -> Any:
         try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
+            return self._outcome.result(max(0, self._deadline - time.monotonic()))
+        except TimeoutError:
+            raise failure(self._servers, f"no answer within {self._seconds:.0f} s") from None
 
-    threading.Thread(target=run, daemon=True).start()
-    try:
-        return outcome.result(seconds)
-    except TimeoutError:
-        raise failure(servers, f"no answer within {seconds:.0f} s") from None
+    def _run(self, call: Callable[[], object]) -> None:
+        try:
+            self._outcome.set_result(call())
+        except BaseException as error:
+            self._outcome.set_exception(error)
+
+
+def within(seconds: float, servers: str, call: Callable[[], T]) -> T:
+    """Give up on a call that takes too long."""
+    return cast("T", Call(seconds, servers, call).result())

@@ -1,7 +1,7 @@
 """The adapter for confluent-kafka (librdkafka)."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -80,8 +80,12 @@ class Consumer:
         with _translated(servers):
             self._consumer = confluent_kafka.Consumer(_config(servers, properties) | options)
 
-    def subscribe(self) -> None:
-        self._consumer.subscribe([self._topic], on_assign=self._forget, on_revoke=self._forget)
+    def subscribe(self, before_revoking: Callable[[], None]) -> None:
+        def on_revoke(*_: object) -> None:
+            before_revoking()
+            self._forget()
+
+        self._consumer.subscribe([self._topic], on_assign=self._forget, on_revoke=on_revoke)
 
     def _forget(self, *_: object) -> None:
         self._positions.clear()
@@ -184,7 +188,7 @@ class Producer:
         with _translated(self._servers):
             self._producer.begin_transaction()
 
-    def send(self, topic: str, partition: int, records: Iterable[Record]) -> None:
+    def send(self, topic: str, partition: int, records: Sequence[Record]) -> None:
         produce: Any = self._producer.produce
         with _translated(self._servers):
             for key, value, headers, timestamp in records:

@@ -8,7 +8,8 @@ import logging
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +17,7 @@ from streamreject.errors import StreamRejectError
 from streamreject.serve.pipeline import Sink
 from streamreject.stream.batch import Batch
 from streamreject_kafka.access import Access
-from streamreject_kafka.client import POLL_SECONDS, Consumer, Fault, Fetched, Offsets, failure
+from streamreject_kafka.client import POLL_SECONDS, Call, Consumer, Fault, Fetched, Offsets, failure
 from streamreject_kafka.cluster import Cluster
 from streamreject_kafka.writer import Writer
 
@@ -47,6 +48,15 @@ class Session:
     writer: Writer
 
 
+@dataclass(frozen=True)
+class _Commit:
+    """One that has been started, and not yet heard of."""
+
+    call: Call
+    positions: Offsets
+    done: Future[None]
+
+
 class Link:
     """Use it inside `recovering()`. Outside, a fault is an error like any other."""
 
@@ -58,6 +68,7 @@ class Link:
         )
         self._stack = ExitStack()
         self._session: Session | None = None
+        self._under_way: _Commit | None = None
         self._committed: Offsets = {}
         self._progress: Offsets = {}
         self._last_answer = self._stalled_since = time.monotonic()
@@ -76,7 +87,7 @@ class Link:
                 access.servers, access.properties, route.topic, route.group
             )
             self._stack.callback(access.release, consumer.close)
-            consumer.subscribe()
+            consumer.subscribe(self._let_commit_end)
             self._session, self._last_answer = Session(consumer, writer), time.monotonic()
         return self._session
 
@@ -96,7 +107,15 @@ class Link:
         return bool(fetched.positions) and fetched.positions != self._committed
 
     def commit(self, fetched: Fetched, outputs: Mapping[str, Batch]) -> None:
-        """Write each target's batch, and only then the offsets."""
+        self.start_commit(fetched, outputs)
+        self.settle()
+
+    def start_commit(self, fetched: Fetched, outputs: Mapping[str, Batch]) -> Future[None]:
+        """Write each target's batch, and only then the offsets, once the last commit is through.
+
+        `settle` resolves the future, unless the commit fails.
+        """
+        self.settle()
         for_topics = []
         for name, batch in outputs.items():
             target = self.route.targets[name]
@@ -105,9 +124,18 @@ class Link:
             elif batch:
                 target.write(batch)
                 target.flush()
-        self.route.access.finish(partial(self._commit, self.session(), fetched, for_topics))
-        self._committed = fetched.positions
-        self._answered()
+        call = self.route.access.start(partial(self._commit, self.session(), fetched, for_topics))
+        self._under_way = _Commit(call, fetched.positions, Future())
+        return self._under_way.done
+
+    def settle(self) -> None:
+        """Wait for the commit that is under way, if any, and raise if it failed."""
+        commit, self._under_way = self._under_way, None
+        if commit:
+            commit.call.result()
+            self._committed = commit.positions
+            self._answered()
+            commit.done.set_result(None)
 
     def has_reached(self, ends: Offsets) -> bool:
         """Whether the whole group has committed up to these offsets."""
@@ -116,6 +144,8 @@ class Link:
 
     def close(self) -> None:
         """Let go of the partitions. The next poll starts from the committed offsets."""
+        with suppress(StreamRejectError):  # its batch will be read again
+            self.settle()
         self._session, self._committed, self._progress = None, {}, {}
         self._stack.close()
 
@@ -146,6 +176,12 @@ class Link:
             session.writer.send(outputs)
             producer.flush()
             session.consumer.commit(fetched.positions)
+
+    def _let_commit_end(self) -> None:
+        """Before a rebalance, after which the group would refuse it. `settle` reports on it."""
+        if commit := self._under_way:
+            with suppress(Exception):
+                commit.call.result()
 
     def _check_progress(self) -> None:
         """Raise if messages have long been waiting untouched, as when a client is stuck."""

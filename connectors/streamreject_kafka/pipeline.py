@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from typing import Protocol
 
@@ -79,12 +80,17 @@ class KafkaPipeline:
         while not self._stop.is_set() and not self._monitor.drain():
             yield Batch()
 
-    def deliver(self, batch: Batch, result: Result) -> bool:
+    def deliver(self, batch: Batch, result: Result) -> bool | Future[None]:
         if self._unproven and self._doubts_model(batch, result):
             return False
         outputs = {name: routed(batch, result, name) for name in self._targets}
+        outputs |= self._monitor.outputs(result.tally)
         with self._link.recovering():
-            self._link.commit(self._fetched, outputs | self._monitor.outputs(result.tally))
+            # Score the next batch meanwhile. Only a transaction leaves the consumer free for
+            # that, and it carries the tally, so the monitor needs no word.
+            if self._fetched.has_backlog and self._link.route.transactional:
+                return self._link.start_commit(self._fetched, outputs)
+            self._link.commit(self._fetched, outputs)
         if self._link.connected:
             self._monitor.after_commit(result.tally)
         return self._link.connected
@@ -105,8 +111,10 @@ class KafkaPipeline:
         self._fetched = fetched = self._link.poll()
         topic = self._link.route.topic
         self._lag = {f"{topic}:{partition}": lag for partition, lag in fetched.lag.items()}
-        if not fetched.batch and self._link.has_moved(fetched):
-            self._link.commit(fetched, {})
+        if not fetched.batch:
+            self._link.settle()
+            if self._link.has_moved(fetched):
+                self._link.commit(fetched, {})
         return fetched.batch
 
     def _is_at_end(self) -> bool:

@@ -6,7 +6,7 @@ for the narrow version range in pyproject.toml.
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -14,15 +14,14 @@ from typing import Any
 
 import kafka
 from kafka.errors import KafkaError
-from kafka.net.compat import KafkaNetClient
 from kafka.producer.producer_batch import ProducerBatch
-from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamreject.stream.batch import Batch
-from streamreject_kafka import client
+from streamreject_kafka import client, python_network
 from streamreject_kafka.client import Fetched, Offsets, Record, failure, within
 from streamreject_kafka.properties import ClientProperties, reveal
+from streamreject_kafka.python_records import FetchedRecords, RecordsBuilder
 
 # It logs every retry, hundreds a second in an outage. The connector reports each fault once.
 logging.getLogger("kafka").propagate = False
@@ -52,7 +51,7 @@ def connect(kind: Any, servers: str, properties: ClientProperties, **options: ob
     networks: list[Any] = []
 
     def open_network(**config: object) -> Any:
-        networks.append(KafkaNetClient(**config))
+        networks.append(python_network.open_network(**config))
         return networks[-1]
 
     causes, manager_log = _Causes(), logging.getLogger("kafka.net.manager")
@@ -126,8 +125,10 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             max_partition_fetch_bytes=client.PARTITION_FETCH_BYTES,
             metrics_enabled=False,
         )
+        self._consumer._fetcher.PartitionRecords = FetchedRecords
 
-    def subscribe(self) -> None:
+    def subscribe(self, before_revoking: Callable[[], None]) -> None:
+        self._before_revoking = before_revoking
         self._consumer.subscribe([self._topic], listener=self)
         # A member that joins before it knows the partitions can be left with none for minutes.
         with translated(self._servers):
@@ -135,6 +136,7 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             within(client.CONNECT_SECONDS, self._servers, learn)
 
     def on_partitions_revoked(self, revoked: object) -> None:
+        self._before_revoking()
         # kafka-python would keep its position in a partition that comes back to it, or reuse an
         # old answer about the committed offset, although another member has read on in between.
         self._consumer._subscription.assign_from_subscribed([])
@@ -167,7 +169,11 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
         if positions and membership.generation_id < 0 and self._consumer.subscription():
             # The broker would take offsets from nobody in particular without any fencing.
             raise failure(self._servers, "this worker was dropped from its group")
-        return Fetched(self._batch(runs), positions, lag, membership, self._assignment)
+        fetched = Fetched(self._batch(runs), positions, lag, membership, self._assignment)
+        if fetched.has_backlog:  # a poll that had to wait does not fetch ahead by itself
+            with translated(self._servers):
+                self._consumer._fetcher.send_fetches()
+        return fetched
 
     def _batch(self, runs: dict[Any, list[Any]]) -> Batch:
         places: list[str] = []
@@ -178,7 +184,7 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             values=[message.value for message in messages],
             offsets=[message.offset for message in messages],
             places=places,
-            timestamps=[m.timestamp if m.timestamp >= 0 else None for m in messages],
+            timestamps=[None if (ms := m.timestamp) is None or ms < 0 else ms for m in messages],
             keys=[message.key for message in messages],
             headers=[message.headers for message in messages],
         )
@@ -230,18 +236,16 @@ class Producer:
         with translated(self._servers):
             self._producer.begin_transaction()
 
-    def send(self, topic: str, partition: int, records: Iterable[Record]) -> None:
+    def send(self, topic: str, partition: int, records: Sequence[Record]) -> None:
         # Whole record batches go straight to the sender's queue. KafkaProducer.send() costs
         # several times as much for each record, and refuses a header whose value is null.
         where, now = TopicPartition(topic, partition), int(time.time() * 1000)
         codec, size = self._producer.config["compression_attrs"], self._max_bytes[topic]
-        builder = MemoryRecordsBuilder(2, codec, size)
-        for key, value, headers, timestamp in records:
-            if builder.append(timestamp or now, key, value, headers) is None:  # full
-                self._enqueue(ProducerBatch(where, builder))
-                builder = MemoryRecordsBuilder(2, codec, size)
-                builder.append(timestamp or now, key, value, headers)
-        self._enqueue(ProducerBatch(where, builder))
+        transactional, start = self._producer._transaction_manager.is_transactional(), 0
+        while start < len(records):
+            builder = RecordsBuilder(codec, size, transactional)
+            start = builder.fill(records, start, now)
+            self._enqueue(ProducerBatch(where, builder))
 
     def _enqueue(self, batch: Any) -> None:
         transactions, queue = self._producer._transaction_manager, self._producer._accumulator

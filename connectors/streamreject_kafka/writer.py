@@ -44,7 +44,7 @@ class TopicSink:
         try:
             writer = self._writer = self._writer or Writer(self._stack, self._access, [self._topic])
             writer.send([(self._topic, batch)], self._verbatim)
-            self._access.finish(writer.producer.flush)
+            self._access.start(writer.producer.flush).result()
         except BaseException:
             self.close()
             raise

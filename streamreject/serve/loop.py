@@ -4,7 +4,9 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -21,6 +23,7 @@ from streamreject.serve.telemetry import Telemetry
 from streamreject.serve.totals import Totals
 from streamreject.stream.batch import Batch
 from streamreject.stream.memory import tuned_memory
+from streamreject.stream.result import Result
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +57,11 @@ def serve(settings: RunSettings) -> None:
 
 def _pump(pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry) -> Totals:
     totals, serving = Totals(), None
+
+    def count(result: Result, started: float, _: object = None) -> None:
+        telemetry.observe_batch(result.tally, time.perf_counter() - started)
+        totals.add(result)
+
     for batch in pipeline.batches():
         operator = models.operator
         if operator is not serving:
@@ -62,9 +70,11 @@ def _pump(pipeline: Pipeline, models: ModelWatcher, telemetry: Telemetry) -> Tot
         if batch:
             started = time.perf_counter()
             result = operator(batch)
-            if pipeline.deliver(batch, result):
-                telemetry.observe_batch(result.tally, time.perf_counter() - started)
-                totals.add(result)
+            delivered = pipeline.deliver(batch, result)
+            if isinstance(delivered, Future):
+                delivered.add_done_callback(partial(count, result, started))
+            elif delivered:
+                count(result, started)
         telemetry.observe_lag(pipeline.lag())
         telemetry.observe_monitor(pipeline.firing())
         telemetry.set_ready(pipeline.is_ready())

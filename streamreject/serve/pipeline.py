@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -32,8 +33,12 @@ class Pipeline(Protocol):
         Each batch that has messages is delivered before the next is asked for.
         """
 
-    def deliver(self, batch: Batch, result: Result) -> bool:
-        """Write a batch's results. False means that they were dropped and it will be read again."""
+    def deliver(self, batch: Batch, result: Result) -> bool | Future[None]:
+        """Write a batch's results. False means that they were dropped and it will be read again.
+
+        Writing that goes on in the background gives a future instead. A later call to the
+        pipeline resolves it, or none does if the results are dropped.
+        """
 
     def lag(self) -> Mapping[str, int]:
         """How many messages wait in each place. Called every turn, so it must not block."""

@@ -3,28 +3,31 @@
 commit-first      commits the offsets before it writes the outcomes: the bug that audits must catch
 die-mid-write     is killed while it writes its first batch
 freeze-mid-write  stops itself with its first batch written, but not committed
+fail-second-write has a fault in its second batch, while it is scoring the third
 deaf              its first consumer never joins the group, like a client that is stuck
 """
 
 import signal
 import sys
+from itertools import count
 
 from streamreject.cli.app import main
 from streamreject_kafka import link
+from streamreject_kafka.client import Fault
 from streamreject_kafka.link import Link
 from streamreject_kafka.python_client import Consumer
 from streamreject_kafka.writer import Writer
 
 
 def commit_first():
-    commit = Link.commit
+    commit = Link.start_commit
 
     def offsets_then_outputs(self, fetched, outputs):
         if "output" in outputs:
             commit(self, fetched, {})
-        commit(self, fetched, outputs)
+        return commit(self, fetched, outputs)
 
-    Link.commit = offsets_then_outputs
+    Link.start_commit = offsets_then_outputs
 
 
 def interrupt_first_write(number):
@@ -41,10 +44,22 @@ def interrupt_first_write(number):
     Writer.send = send_then_signal
 
 
+def fail_second_write():
+    send, writes = Writer.send, count(1)
+
+    def send_then_fail(writer, outputs, *options):
+        send(writer, outputs, *options)
+        if any(topic.endswith(".out") for topic, _ in outputs) and next(writes) == 2:
+            writer.producer.flush()
+            raise Fault("failed on purpose")
+
+    Writer.send = send_then_fail
+
+
 def deafen_first_consumer():
     subscribe = Consumer.subscribe
 
-    def ignore(consumer):
+    def ignore(*_):
         Consumer.subscribe = subscribe
 
     Consumer.subscribe = ignore
@@ -53,6 +68,7 @@ def deafen_first_consumer():
 
 FAULTS = {
     "deaf": deafen_first_consumer,
+    "fail-second-write": fail_second_write,
     "commit-first": commit_first,
     "die-mid-write": lambda: interrupt_first_write(signal.SIGKILL),
     "freeze-mid-write": lambda: interrupt_first_write(signal.SIGSTOP),

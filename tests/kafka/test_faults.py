@@ -52,6 +52,15 @@ def test_a_woken_zombie_cannot_commit_its_batch(topics, start, properties, digit
     assert topics.audit(600) == {}
 
 
+def test_a_failed_commit_drops_the_batch_scored_behind_it(topics, start, digits):
+    topics.feed(records(digits.X_test.astype(int), 60_000))
+    worker = start("--until-end", faults=["fail-second-write"])
+    assert worker.wait() == 0
+    assert "failed on purpose" in worker.log
+    assert " 60000 records:" in worker.log
+    assert topics.audit(60_000) == {}
+
+
 def test_a_stuck_client_is_replaced(topics, spawn, model_path, properties, digits):
     topics.feed(records(digits.X_test, 30))
     flags = "--create-topics", "--until-end", *properties(BRISK)

@@ -102,6 +102,17 @@ def test_transactional_input_drains_without_what_was_aborted(topics, drain, digi
     assert topics.audit(100) == {}
 
 
+def test_a_commit_is_read_after_an_abort_by_the_same_producer(topics, drain, digits):
+    producer = topics.producer(transactional_id=topics.prefix)
+    producer.init_transactions()
+    for start in (9000, 0, 9000, 50):
+        producer.begin_transaction()
+        topics.feed(records(digits.X_test, 50, start), producer)
+        producer.abort_transaction() if start == 9000 else producer.commit_transaction()
+    wait_until(lambda: drain() and len(topics.read()) >= 100, "the commits have reached readers")
+    assert topics.audit(100) == {}
+
+
 class TestCompactedInput:
     @pytest.fixture
     def topics(self, broker):
