@@ -94,7 +94,8 @@ class Bench:
                     sent[count] = time.perf_counter()
                     self._producer.produce(source, records[count], partition=count % PARTITIONS)
                     count += 1
-                for message in reader.consume(10_000, 0.002):
+                first = reader.poll(0.001)  # consume() would wait out its time, and round up to it
+                for message in [first, *reader.consume(10_000, 0)] if first else ():
                     arrived[int(json.loads(message.value())["id"])] = time.perf_counter()
                     received += 1
                 self._producer.poll(0)

@@ -18,7 +18,7 @@ from streamreject.monitor.settings import MonitorSettings
 from streamreject.monitor.tally import NotATally, Tally
 from streamreject.serve.pipeline import Event, OnEvents, events_batch
 from streamreject.stream.batch import Batch
-from streamreject_kafka.client import POLL_SECONDS, Fetched, Offsets
+from streamreject_kafka.client import PARTITION_FETCH_BYTES, POLL_SECONDS, Fetched, Offsets
 from streamreject_kafka.cluster import Topic
 from streamreject_kafka.link import Link, Route
 from streamreject_kafka.records import room
@@ -31,7 +31,7 @@ END = b"end"  # in place of a tally: close the windows that are open
 PAUSE_SECONDS = 0.5  # between polls, so that light traffic is folded in bulk
 # Tallies that gave no event can be folded again, and every commit holds up the workers' own.
 SAVE_SECONDS = 4.0
-BACKLOG_BYTES = 1 << 20  # of tallies in one poll; no pause then
+BACKLOG_BYTES = PARTITION_FETCH_BYTES // 2  # of tallies in one poll; no pause then
 STOP_SECONDS = 8.0
 
 

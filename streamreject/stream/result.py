@@ -175,14 +175,14 @@ class Result:
 
     def _glyph_ids(self) -> list[Any]:
         ids = [glyph.get("id") for glyph in self._decoded.glyphs]
+        if None not in ids:
+            return ids
         for index, (page, rows) in self._decoded.pages.items():
             page_id = self._id_of(page, index)
             ids[rows] = [
                 f"{page_id}/g{place}" if name is None else name
                 for place, name in enumerate(ids[rows])
             ]
-        if None not in ids:
-            return ids
         named = zip(ids, self._decoded.message_of, strict=True)
         return [self._batch.origin(index) if name is None else name for name, index in named]
 
