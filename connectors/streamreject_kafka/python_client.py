@@ -125,7 +125,7 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             max_partition_fetch_bytes=client.PARTITION_FETCH_BYTES,
             metrics_enabled=False,
         )
-        self._consumer._fetcher.PartitionRecords = FetchedRecords
+        self._consumer._fetcher.PartitionRecords = FetchedRecords  # for the compiled codec
 
     def subscribe(self, before_revoking: Callable[[], None]) -> None:
         self._before_revoking = before_revoking
