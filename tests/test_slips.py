@@ -23,6 +23,8 @@ def folder(tmp_path, monkeypatch, cli, model, digits):
     pd.read_csv("train.csv").assign(checked=1).to_csv("noted.csv", index=False)
     (tmp_path / "odd.jsonl").write_text(json.dumps([99] * 64))
     (tmp_path / "short.jsonl").write_text("[1, 2]")
+    (tmp_path / "array.json").write_text(json.dumps([{"features": [0] * 64}]))
+    (tmp_path / "indented.json").write_text(json.dumps([{"features": [0] * 64}], indent=2))
     (tmp_path / "images").mkdir()
     np.savez("images.npz", images=np.eye(8)[None])
     cli("record", "short.jsonl", "-o", "short.rec")
@@ -39,6 +41,8 @@ def folder(tmp_path, monkeypatch, cli, model, digits):
         ("train train.csv -o other.csv", "is no model"),
         ("run m.srm wide.csv", "more than the model's 64 values"),
         ("calibrate m.srm wide.csv -o new.srm", "more than the model's 64 values"),
+        ("run m.srm array.json", "a JSON array of records"),
+        ("run m.srm indented.json", "a JSON array of records"),
         ("run m.srm images", "`features`"),
         ("run m.srm short.rec", "`replay`"),
         ("run m.srm odd.jsonl -o short.rec", "is a recording"),

@@ -1,6 +1,7 @@
 """One message to a validated record or page. What cannot be validated gets an `error`."""
 
 import codecs
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -19,6 +20,7 @@ from streamreject.stream.schemas import FIRST_FIT, Envelope, Page, Record, Vecto
 Parsed = dict[str, Any]
 
 _FIELDS = get_type_hints(Record, include_extras=True) | get_type_hints(Page, include_extras=True)
+_ARRAY_OF_RECORDS = re.compile(r"\s*\[\s*(\{|$)")  # whole, or the first line of an indented one
 _JSON = (bytes, str, bytearray)
 _NAME = f"a string of at most {limits.NAME_CHARACTERS:,} characters, or a number"
 _EXPECTED = {
@@ -149,6 +151,8 @@ def _load_json(data: bytes | bytearray | str) -> Any:
         raise ValueError("the message is not valid UTF-8") from None
     if not text.strip():
         raise ValueError("the message is empty")
+    if _ARRAY_OF_RECORDS.match(text):
+        raise ValueError("a JSON array of records: give each record a line or message of its own")
     try:
         return pydantic_core.from_json(text)
     except ValueError as error:
