@@ -62,6 +62,9 @@ class Consumer(Protocol):
     def poll(self, seconds: float) -> Fetched:
         """Wait for one message at most, and return all that has arrived."""
 
+    def committed(self, partitions: Sequence[int]) -> Offsets:
+        """The group's offsets where it has any, once no open transaction could change them."""
+
     def commit(self, offsets: Offsets) -> None: ...
 
     def close(self) -> None: ...

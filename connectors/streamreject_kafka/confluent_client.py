@@ -53,6 +53,13 @@ def _located(topic: str, offsets: Offsets) -> list[TopicPartition]:
     return [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
 
 
+def _sound(answers: list[TopicPartition]) -> list[TopicPartition]:
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+    return answers
+
+
 class Consumer:
     def __init__(
         self, servers: str, properties: ClientProperties, topic: str, group: str | None
@@ -137,12 +144,16 @@ class Consumer:
             lag[partition] = max(0, end - position)
         return lag
 
+    def committed(self, partitions: Sequence[int]) -> Offsets:
+        wanted = [TopicPartition(self._topic, partition) for partition in partitions]
+        with _translated(self._servers):
+            found = _sound(self._consumer.committed(wanted, client.CONNECT_SECONDS))
+        return {answer.partition: answer.offset for answer in found if answer.offset >= 0}
+
     def commit(self, offsets: Offsets) -> None:
         with _translated(self._servers):
             wanted = _located(self._topic, offsets)
-            for done in self._consumer.commit(offsets=wanted, asynchronous=False):
-                if done.error:
-                    raise KafkaException(done.error)
+            _sound(self._consumer.commit(offsets=wanted, asynchronous=False))
 
     def close(self) -> None:
         with _translated(self._servers):

@@ -19,6 +19,7 @@ from streamreject.stream.batch import Batch
 from streamreject_kafka.access import Access
 from streamreject_kafka.client import POLL_SECONDS, Call, Consumer, Fault, Fetched, Offsets, failure
 from streamreject_kafka.cluster import Cluster
+from streamreject_kafka.headway import Headway
 from streamreject_kafka.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,7 @@ class Link:
         self._stack = ExitStack()
         self._session: Session | None = None
         self._under_way: _Commit | None = None
+        self._headway: tuple[int, Headway] | None = None  # with the assignment that it is for
         self._committed: Offsets = {}
         self._progress: Offsets = {}
         self._last_answer = self._stalled_since = time.monotonic()
@@ -100,7 +102,9 @@ class Link:
         if time.monotonic() - self._last_answer > PING_SECONDS:
             self._check_progress()
             self._answered()
-        return session.consumer.poll(POLL_SECONDS)
+        fetched = session.consumer.poll(POLL_SECONDS)
+        self._headway_in(fetched.assignment).check(fetched)
+        return fetched
 
     def has_moved(self, fetched: Fetched) -> bool:
         """Whether there are offsets to commit. Transaction markers move them with no message."""
@@ -146,7 +150,7 @@ class Link:
         """Let go of the partitions. The next poll starts from the committed offsets."""
         with suppress(StreamRejectError):  # its batch will be read again
             self.settle()
-        self._session, self._committed, self._progress = None, {}, {}
+        self._session, self._headway, self._committed, self._progress = None, None, {}, {}
         self._stack.close()
 
     @contextmanager
@@ -176,6 +180,18 @@ class Link:
             session.writer.send(outputs)
             producer.flush()
             session.consumer.commit(fetched.positions)
+
+    def _headway_in(self, assignment: int) -> Headway:
+        if self._headway is None or self._headway[0] != assignment:
+            headway = Headway(self.route.access.servers, self.route.topic, self._resume_points)
+            self._headway = assignment, headway
+        return self._headway[1]
+
+    def _resume_points(self, partitions: Sequence[int]) -> Offsets:
+        """The group's offsets, except where the topic has been cut back below them."""
+        committed = self.session().consumer.committed(partitions)
+        ends = self.cluster().ends(self.route.topic, "read_uncommitted") if committed else {}
+        return {p: offset for p, offset in committed.items() if offset <= ends.get(p, offset)}
 
     def _let_commit_end(self) -> None:
         """Before a rebalance, after which the group would refuse it. `settle` reports on it."""

@@ -189,6 +189,12 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
             headers=[message.headers for message in messages],
         )
 
+    def committed(self, partitions: Sequence[int]) -> Offsets:
+        ask = partial(self._consumer.committed, timeout_ms=client.CONNECT_SECONDS * 1000)
+        with translated(self._servers):
+            found = {p: ask(TopicPartition(self._topic, p)) for p in partitions}
+        return {partition: offset for partition, offset in found.items() if offset is not None}
+
     def commit(self, offsets: Offsets) -> None:
         with translated(self._servers):
             self._consumer.commit(_for_commit(self._topic, offsets))

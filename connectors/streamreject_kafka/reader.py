@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from streamreject.stream.batch import Batch
 from streamreject_kafka.access import Access
 from streamreject_kafka.client import POLL_SECONDS, Offsets, failure
+from streamreject_kafka.headway import Headway
 
 
 def read_range(
@@ -18,9 +19,11 @@ def read_range(
     consumer = access.client.open_consumer(access.servers, access.properties, topic, group)
     try:
         consumer.start_at(starts)
+        headway = Headway(access.servers, topic, lambda _: starts)
         positions, moved = starts, time.monotonic()
         while ends is None or any(positions[partition] < end for partition, end in ends.items()):
             fetched = consumer.poll(POLL_SECONDS)
+            headway.check(fetched)
             yield fetched.batch
             if positions != (positions := positions | fetched.positions):
                 moved = time.monotonic()

@@ -122,6 +122,12 @@ class Topics:
             return sum(max(0, stored.offset) for stored in offsets.values())
         return 0
 
+    def commit(self, offset):
+        """Move the group to this offset in every partition."""
+        offsets = [kafka.TopicPartition(self.input, p, offset) for p in range(self.partitions)]
+        with closing(kafka.Consumer(self._config | {"group.id": self.group})) as consumer:
+            consumer.commit(offsets=offsets, asynchronous=False)
+
     def wait_for(self, count):
         wait_until(lambda: self.committed() >= count, f"{count} messages are committed")
 

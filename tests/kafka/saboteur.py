@@ -5,14 +5,19 @@ die-mid-write     is killed while it writes its first batch
 freeze-mid-write  stops itself with its first batch written, but not committed
 fail-second-write has a fault in its second batch, while it is scoring the third
 deaf              its first consumer never joins the group, like a client that is stuck
+rewind-at-start   its first consumer starts at offset 0, whatever the group has committed
+rewind-later      its first consumer goes back to offset 0 after its first batch
 """
 
 import signal
 import sys
 from itertools import count
 
+import confluent_kafka
+import kafka
+
 from streamreject.cli.app import main
-from streamreject_kafka import link
+from streamreject_kafka import confluent_client, link
 from streamreject_kafka.client import Fault
 from streamreject_kafka.link import Link
 from streamreject_kafka.python_client import Consumer
@@ -66,7 +71,31 @@ def deafen_first_consumer():
     link.STALL_SECONDS = 0
 
 
+def rewind(keep_first_batch):
+    def sabotage(adapter, seek):
+        poll = adapter.poll
+
+        def poll_then_seek(self, seconds):
+            fetched = poll(self, seconds)
+            if not (fetched.batch and self._topic.endswith(".in")):
+                return fetched
+            adapter.poll = poll
+            for partition in fetched.positions:
+                seek(self._consumer, self._topic, partition)
+            return fetched if keep_first_batch else poll(self, 5)
+
+        adapter.poll = poll_then_seek
+
+    sabotage(Consumer, lambda own, *where: own.seek(kafka.TopicPartition(*where), 0))
+    sabotage(
+        confluent_client.Consumer,
+        lambda own, *where: own.seek(confluent_kafka.TopicPartition(*where, 0)),
+    )
+
+
 FAULTS = {
+    "rewind-at-start": lambda: rewind(keep_first_batch=False),
+    "rewind-later": lambda: rewind(keep_first_batch=True),
     "deaf": deafen_first_consumer,
     "fail-second-write": fail_second_write,
     "commit-first": commit_first,

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.kafka.harness import CLIENTS, Topics, records
+from tests.kafka.harness import CLIENTS, Topics, records, wait_until
 from tests.kafka.soak import Chaos, Trial, is_flat, memory_growth
 
 BRISK = "session.timeout.ms=6000\ntransaction.timeout.ms=4000"
@@ -59,6 +59,28 @@ def test_a_failed_commit_drops_the_batch_scored_behind_it(topics, start, digits)
     assert "failed on purpose" in worker.log
     assert " 60000 records:" in worker.log
     assert topics.audit(60_000) == {}
+
+
+@pytest.mark.parametrize("fault", ["rewind-at-start", "rewind-later"])
+def test_a_client_that_goes_back_repeats_nothing(topics, drain, start, digits, fault):
+    topics.feed(records(digits.X_test, 30))
+    drain()
+    topics.feed(records(digits.X_test, 30, start=30))
+    worker = start(faults=[fault])
+    worker.wait_for_log("the client went back")
+    topics.wait_for(60)
+    worker.stop()
+    drain()
+    assert topics.audit(60) == {}
+
+
+def test_a_topic_cut_back_below_the_offsets_is_read_from_its_start(topics, start, digits):
+    topics.feed(records(digits.X_test, 30))
+    topics.commit(1000)
+    worker = start()
+    wait_until(lambda: topics.committed() == 30, "the group has started again")
+    worker.stop()
+    assert sorted(outcome["id"] for outcome in topics.read()) == list(range(30))
 
 
 def test_a_stuck_client_is_replaced(topics, spawn, model_path, properties, digits):
