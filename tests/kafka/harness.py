@@ -11,7 +11,7 @@ import sys
 import time
 import uuid
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -75,6 +75,10 @@ class Topics:
         settings = {name.replace("_", "."): value for name, value in config.items()}
         return kafka.Producer(self._config | {"enable.idempotence": True} | settings)
 
+    def consumer(self):
+        """One in the workers' group."""
+        return kafka.Consumer(self._config | {"group.id": self.group, "enable.auto.commit": False})
+
     def feed(self, values, producer=None, **fields):
         """Write the values to the input's partitions in turn, and wait for the broker."""
         producer, errors = producer or self._producer, []
@@ -124,9 +128,20 @@ class Topics:
 
     def commit(self, offset):
         """Move the group to this offset in every partition."""
-        offsets = [kafka.TopicPartition(self.input, p, offset) for p in range(self.partitions)]
-        with closing(kafka.Consumer(self._config | {"group.id": self.group})) as consumer:
-            consumer.commit(offsets=offsets, asynchronous=False)
+        with closing(self.consumer()) as consumer:
+            consumer.commit(offsets=self._everywhere(offset), asynchronous=False)
+
+    @contextmanager
+    def offsets_held_up(self):
+        """Keep a transaction open on the group's offsets, as a worker that died would."""
+        producer = self.producer(transactional_id=self.prefix, transaction_timeout_ms=600_000)
+        producer.init_transactions()
+        producer.begin_transaction()
+        with closing(self.consumer()) as consumer:
+            group = consumer.consumer_group_metadata()
+        producer.send_offsets_to_transaction(self._everywhere(0), group)
+        yield
+        producer.abort_transaction()
 
     def wait_for(self, count):
         wait_until(lambda: self.committed() >= count, f"{count} messages are committed")
@@ -170,6 +185,9 @@ class Topics:
     @property
     def _groups(self):
         return _group_admin(self.broker.address)
+
+    def _everywhere(self, offset):
+        return [kafka.TopicPartition(self.input, p, offset) for p in range(self.partitions)]
 
     def _partitions_of(self, topic):
         return list(self.admin.list_topics(topic, PATIENCE).topics[topic].partitions)

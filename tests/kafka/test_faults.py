@@ -1,6 +1,7 @@
 """Workers that die, freeze, scale and lose their broker. soak.py is the long version."""
 
 import signal
+from contextlib import closing
 
 import pytest
 
@@ -68,6 +69,24 @@ def test_a_client_that_goes_back_repeats_nothing(topics, drain, start, digits, f
     topics.feed(records(digits.X_test, 30, start=30))
     worker = start(faults=[fault])
     worker.wait_for_log("the client went back")
+    topics.wait_for(60)
+    worker.stop()
+    drain()
+    assert topics.audit(60) == {}
+
+
+def test_rebalances_while_offsets_are_held_up_repeat_nothing(topics, drain, start, digits):
+    topics.feed(records(digits.X_test, 30))
+    drain()
+    with topics.offsets_held_up():
+        worker = start()
+        for _ in range(3):
+            wait_until(lambda: topics.members() == 1, "the worker is alone in its group")
+            with closing(topics.consumer()) as visitor:
+                visitor.subscribe([topics.input])
+                wait_until(lambda: visitor.poll(0) or visitor.assignment(), "the visitor is in")
+        wait_until(lambda: topics.members() == 1, "the worker is alone in its group")
+    topics.feed(records(digits.X_test, 30, start=30))
     topics.wait_for(60)
     worker.stop()
     drain()
