@@ -186,4 +186,4 @@ def latency_lines(bench, runs):
     for rate in (100, 5000):
         rounds = [[bench.latencies(side, rate) for side in sides.values()] for _ in range(runs)]
         pooled = (np.percentile(np.concatenate(own), [50, 99]) for own in zip(*rounds, strict=True))
-        yield f"| {rate:,} | " + " | ".join(f"{p50:.0f} / {p99:.0f}" for p50, p99 in pooled) + " |"
+        yield f"| {rate:,} | " + " | ".join(f"{p50:.1f} / {p99:.0f}" for p50, p99 in pooled) + " |"
