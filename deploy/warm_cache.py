@@ -18,4 +18,5 @@ with tempfile.TemporaryDirectory() as folder:
     for model in models:
         # Numba compiles for each layout of array, so score as a worker does: from the file.
         model.save(path)
-        list(streamreject.process(streamreject.load(path), X.tolist()))
+        for rows in (X, X[:1]):  # a lone row has a scorer of its own
+            list(streamreject.process(streamreject.load(path), rows.tolist()))

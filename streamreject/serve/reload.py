@@ -42,7 +42,8 @@ class ModelWatcher:
     def _load(self) -> Operator:
         model = load(self._settings.model, trusted=self._settings.trusted)
         operator = Operator(model, self._settings.fields)
-        operator(Batch([model.scaling.centre], [0]))  # compiles the scorer
+        for size in (1, 2):  # compiles the scorers of a lone row and of a batch
+            operator(Batch([model.scaling.centre] * size, range(size)))
         return operator
 
     def _watch(self) -> None:
