@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from streamreject.errors import StreamRejectError
 from streamreject_kafka import python_client
-from streamreject_kafka.client import Call, Client, within
+from streamreject_kafka.calls import within
+from streamreject_kafka.client import Client
 from streamreject_kafka.cluster import Cluster
 from streamreject_kafka.properties import ClientProperties
 
@@ -21,10 +22,6 @@ class Access:
 
     def cluster(self) -> Cluster:
         return Cluster(self.servers, self.properties)
-
-    def start(self, write: Callable[[], None]) -> Call:
-        """Give a write a little longer than the broker would keep its transaction open."""
-        return Call(self.properties.transaction_timeout_ms / 1000 + 2, self.servers, write)
 
     def release(self, close: Callable[[], None]) -> None:
         """Close a client if the broker lets us. Its timeouts clean up otherwise."""

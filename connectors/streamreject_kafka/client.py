@@ -1,17 +1,13 @@
 """What the connector needs from a Kafka client library. Two adapters provide it."""
 
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar, cast
+from typing import Protocol
 
 from streamreject.errors import StreamRejectError
 from streamreject.stream.batch import Batch, Headers
 from streamreject_kafka.properties import ClientProperties
 
-T = TypeVar("T")
 # Key, value, headers, and a timestamp or None for the time of writing.
 Record = tuple[bytes | None, bytes | None, Headers, int | None]
 Offsets = dict[int, int]  # by partition
@@ -106,30 +102,3 @@ def failure(servers: str, cause: str) -> StreamRejectError:
     if "authoriz" in cause.lower():
         return StreamRejectError(f"Kafka at {servers} denied access; check the ACLs: {cause}")
     return Fault(f"Kafka at {servers}: {cause}")
-
-
-class Call:
-    """A call on a thread of its own, since both clients can wait for ever on a dead broker."""
-
-    def __init__(self, seconds: float, servers: str, call: Callable[[], object]) -> None:
-        self._seconds, self._servers = seconds, servers
-        self._deadline = time.monotonic() + seconds
-        self._outcome: Future[Any] = Future()
-        threading.Thread(target=self._run, args=(call,), daemon=True).start()
-
-    def result(self) -> Any:
-        try:
-            return self._outcome.result(max(0, self._deadline - time.monotonic()))
-        except TimeoutError:
-            raise failure(self._servers, f"no answer within {self._seconds:.0f} s") from None
-
-    def _run(self, call: Callable[[], object]) -> None:
-        try:
-            self._outcome.set_result(call())
-        except BaseException as error:
-            self._outcome.set_exception(error)
-
-
-def within(seconds: float, servers: str, call: Callable[[], T]) -> T:
-    """Give up on a call that takes too long."""
-    return cast("T", Call(seconds, servers, call).result())

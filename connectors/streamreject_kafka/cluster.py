@@ -12,13 +12,13 @@ from kafka.admin import ConfigResource, OffsetSpec
 from kafka.structs import TopicPartition
 
 from streamreject.errors import StreamRejectError
+from streamreject_kafka.calls import within
 from streamreject_kafka.client import (
     CONNECT_SECONDS,
     DEFAULT_MAX_BYTES,
     Fault,
     Offsets,
     failure,
-    within,
 )
 from streamreject_kafka.properties import ClientProperties
 from streamreject_kafka.python_client import connect, translated

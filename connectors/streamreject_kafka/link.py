@@ -17,7 +17,8 @@ from streamreject.errors import StreamRejectError
 from streamreject.serve.pipeline import Sink
 from streamreject.stream.batch import Batch
 from streamreject_kafka.access import Access
-from streamreject_kafka.client import POLL_SECONDS, Call, Consumer, Fault, Fetched, Offsets, failure
+from streamreject_kafka.calls import Call
+from streamreject_kafka.client import POLL_SECONDS, Consumer, Fault, Fetched, Offsets, failure
 from streamreject_kafka.cluster import Cluster
 from streamreject_kafka.headway import Headway
 from streamreject_kafka.writer import Writer
@@ -128,7 +129,8 @@ class Link:
             elif batch:
                 target.write(batch)
                 target.flush()
-        call = self.route.access.start(partial(self._commit, self.session(), fetched, for_topics))
+        session = self.session()
+        call = session.writer.start(partial(self._commit, session, fetched, for_topics))
         self._under_way = _Commit(call, fetched.positions, Future())
         return self._under_way.done
 

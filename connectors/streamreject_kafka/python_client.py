@@ -19,7 +19,8 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamreject.stream.batch import Batch
 from streamreject_kafka import client, python_network
-from streamreject_kafka.client import Fetched, Offsets, Record, failure, within
+from streamreject_kafka.calls import within
+from streamreject_kafka.client import Fetched, Offsets, Record, failure
 from streamreject_kafka.properties import ClientProperties, reveal
 from streamreject_kafka.python_records import FetchedRecords, RecordsBuilder
 

@@ -1,10 +1,11 @@
 """Writing batches to topics."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
 
 from streamreject.stream.batch import Batch
 from streamreject_kafka.access import Access
+from streamreject_kafka.calls import Call, Caller
 from streamreject_kafka.records import runs
 
 
@@ -25,6 +26,12 @@ class Writer:
             access.servers, access.properties, max_bytes, transactional_id
         )
         stack.callback(access.release, self.producer.close)
+        self._caller = stack.enter_context(closing(Caller(access.servers)))
+        self._write_seconds = access.properties.transaction_timeout_ms / 1000 + 2
+
+    def start(self, write: Callable[[], None]) -> Call:
+        """Give a write a little longer than the broker would keep its transaction open."""
+        return self._caller.start(self._write_seconds, write)
 
     def send(self, outputs: Iterable[tuple[str, Batch]], verbatim: bool = False) -> None:
         for topic, batch in outputs:
@@ -44,7 +51,7 @@ class TopicSink:
         try:
             writer = self._writer = self._writer or Writer(self._stack, self._access, [self._topic])
             writer.send([(self._topic, batch)], self._verbatim)
-            self._access.start(writer.producer.flush).result()
+            writer.start(writer.producer.flush).result()
         except BaseException:
             self.close()
             raise
