@@ -29,6 +29,13 @@ class Decoded:
     X: Floats
     pages: dict[int, tuple[Parsed, slice]]
     """By message: a page's envelope and its glyphs' rows."""
+    fields: set[str]
+    """Those that any glyph has. Most streams use few, and the others then cost no pass."""
+
+    def column(self, field: str) -> list[Any]:
+        if field not in self.fields:
+            return [None] * len(self.glyphs)
+        return [glyph.get(field) for glyph in self.glyphs]
 
 
 class Decoder:
@@ -45,11 +52,12 @@ class Decoder:
     def decode(self, values: Sequence[Any]) -> Decoded:
         if self._is_matrix(values):
             X = np.array(values, dtype=np.float64)
-            decoded = Decoded([{} for _ in range(len(X))], list(range(len(X))), X, {})
+            decoded = Decoded([{} for _ in range(len(X))], list(range(len(X))), X, {}, set())
         else:
             decoded = self._decode_each(values)
         finite = np.isfinite(decoded.X)
         if not finite.all():
+            decoded.fields.add("error")
             for row in np.flatnonzero(~finite.all(axis=1)):
                 column = int(finite[row].argmin())
                 cause = "NaN" if np.isnan(decoded.X[row, column]) else "infinite"
@@ -116,6 +124,9 @@ def _glyphs_of(messages: list[Parsed]) -> list[Parsed]:
 
 
 def _flattened(messages: list[Parsed], X: Floats) -> Decoded:
+    fields = set[str]().union(*messages)
+    if "glyphs" not in fields:
+        return Decoded(messages, list(range(len(messages))), X, {}, fields)
     glyphs: list[Parsed] = []
     message_of: list[int] = []
     pages = {}
@@ -133,4 +144,4 @@ def _flattened(messages: list[Parsed], X: Floats) -> Decoded:
                         glyph[name] = message[name]
         glyphs += page
         message_of += [index] * len(page)
-    return Decoded(glyphs, message_of, X, pages)
+    return Decoded(glyphs, message_of, X, pages, set[str]().union(*glyphs))

@@ -20,6 +20,6 @@ class Operator:
 
     def __call__(self, batch: Batch) -> Result:
         decoded = self._decoder.decode(batch.values)
-        predicted = [glyph.get("predicted") for glyph in decoded.glyphs]
+        predicted = decoded.column("predicted")
         claims = predicted if predicted.count(None) < len(predicted) else None
         return Result(self.model, batch, decoded, self.model.decide(decoded.X, claims))

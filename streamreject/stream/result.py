@@ -37,7 +37,8 @@ class Result:
         self._batch = batch
         self._decoded = decoded
         self._decisions = decisions
-        self._invalid_rows = [row for row, glyph in enumerate(decoded.glyphs) if "error" in glyph]
+        errors = decoded.column("error")
+        self._invalid_rows = [row for row, error in enumerate(errors) if error is not None]
         self._status: Bytes = decisions.status
         if self._invalid_rows:
             self._status[self._invalid_rows] = INVALID
@@ -106,15 +107,15 @@ class Result:
 
     @cached_property
     def tally(self) -> Tally:
-        model, batch, glyphs = self._model, self._batch, self._decoded.glyphs
+        model, batch, column = self._model, self._batch, self._decoded.column
         message_of = np.array(self._decoded.message_of, dtype=np.intp)
         valid = self._status != INVALID
-        sources, source = _factorised([glyph.get("source") for glyph in glyphs])
+        sources, source = _factorised(column("source"))
         places, place = _factorised(batch.places or [""] * len(batch))
-        time = _times([glyph.get("ts") for glyph in glyphs])
+        time = _times(column("ts"))
         if batch.timestamps is not None:
             time = np.where(time == NO_TIME, _times(batch.timestamps)[message_of], time)
-        truths, truth = _factorised([glyph.get("truth") for glyph in glyphs])
+        truths, truth = _factorised(column("truth"))
         meaning = {UNCLAIMED: NO_TRUTH, UNKNOWN_CLASS: FOREIGN_TRUTH}
         classes = [meaning.get(index, index) for index in model.class_indices([*truths, None])]
         return Tally(
@@ -174,7 +175,7 @@ class Result:
         return outcomes
 
     def _glyph_ids(self) -> list[Any]:
-        ids = [glyph.get("id") for glyph in self._decoded.glyphs]
+        ids = self._decoded.column("id")
         if None not in ids:
             return ids
         for index, (page, rows) in self._decoded.pages.items():
