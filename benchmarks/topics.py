@@ -29,7 +29,9 @@ class Bench:
         self._config = {"bootstrap.servers": broker.address, "socket.nagle.disable": True}
         self._config["log_level"] = 0  # the clients outlive the broker
         self._admin = AdminClient(self._config)
-        self._producer = Producer(self._config | {"linger.ms": 0})
+        # Send at once, but in one request at a time: thousands a second would queue up in the
+        # broker, and that queue would be most of every side's latency.
+        self._producer = Producer(self._config | {"linger.ms": 0, "max.in.flight": 1})
 
     def ours(self, name, client, source, target, *flags):
         urls = self._broker.url(source), "-o", self._broker.url(target)
@@ -74,9 +76,10 @@ class Bench:
                 messages += reader.consume(count - len(messages), 0.2)
                 _require_alive(worker)
         self._setup.check([json.loads(message.value()) for message in messages], glyphs, name)
-        times = np.array([message.timestamp()[1] for message in messages])
-        start = np.quantile(times, 0.1, method="lower")
-        return (times.max() - start) * 1e3 / ((times > start).sum() * glyphs_per_message)
+        times = np.sort([message.timestamp()[1] for message in messages])[count // 10 :]
+        # A slope, because outcomes come in bursts, and a span would leave out one burst's work.
+        slope, _ = np.polyfit(np.arange(len(times)), times - times[0], 1)
+        return slope * 1e3 / glyphs_per_message
 
     def latencies(self, command, rate, seconds=12):
         """Milliseconds from sending a record to reading its committed outcome."""
