@@ -9,6 +9,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from streamreject import limits
@@ -16,7 +17,7 @@ from streamreject.errors import StreamRejectError
 from streamreject.stream.batch import Batch
 
 STANDARD_STREAM = "-"
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 2**22  # a few thousand usual records, which spreads the fixed cost of a batch
 _BATCH_LINES = 10_000  # a chunk of very short lines is still a batch of modest size
 _IDLE_SECONDS = 0.2
 
@@ -33,9 +34,10 @@ def read_lines(stream: Any, stop: threading.Event) -> Iterator[Batch]:
     Blank lines are not messages. A line past the size limit is cut just after the limit.
     """
     live = not stream.seekable() or stream.isatty()
+    chunks = iter(partial(_arrived, stream), b"") if live else _stored_chunks(stream)
     number, pending = 1, b""
     while not stop.is_set():
-        chunk = _arrived(stream) if live else _next_chunk(stream)
+        chunk = next(chunks, b"")
         if chunk is None:
             yield Batch()
             continue
@@ -57,11 +59,22 @@ def read_lines(stream: Any, stop: threading.Event) -> Iterator[Batch]:
     yield from _numbered([pending], number)
 
 
-def _next_chunk(stream: Any) -> bytes:
+def _stored_chunks(file: Any) -> Iterator[bytes]:
+    """Gather each chunk piece by piece, since `read` drops what came before a cut in gzip data."""
+    parts: list[bytes] = []
+    room = _CHUNK_BYTES
     try:
-        return bytes(stream.read(_CHUNK_BYTES))
+        while part := file.read1(room):
+            parts.append(part)
+            room -= len(part)
+            if not room:
+                yield b"".join(parts)
+                parts, room = [], _CHUNK_BYTES
     except (EOFError, zlib.error) as error:
-        raise StreamRejectError(f"{stream.name} is damaged: {error}") from error
+        if parts and isinstance(error, EOFError):  # unlike garbled data, a cut leaves them sound
+            yield b"".join(parts)
+        raise StreamRejectError(f"{file.name} is damaged: {error}") from error
+    yield b"".join(parts)
 
 
 def _arrived(pipe: Any) -> bytes | None:

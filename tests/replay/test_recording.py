@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -42,14 +43,16 @@ def test_limit_stops_the_recording(cli, tmp_path):
     assert cli("replay", tmp_path / "r").stdout == "1\n2\n"
 
 
-def test_what_a_failing_source_gave_is_kept(cli, tmp_path):
-    content = b"".join(b"%d\n" % number for number in range(500_000))
-    (tmp_path / "in.jsonl.gz").write_bytes(gzip.compress(content, 1)[:-20])
+@pytest.mark.parametrize("count", [1000, 700_000])
+def test_what_a_failing_source_gave_is_kept(cli, tmp_path, count):
+    content = b"".join(b"%d\n" % number for number in range(count))
+    cut = gzip.compress(content, 1)[:-20]
+    (tmp_path / "in.jsonl.gz").write_bytes(cut)
     result = cli("record", tmp_path / "in.jsonl.gz", "-o", tmp_path / "r")
     kept = [message.value for message in recording.read(tmp_path / "r")]
     assert result.exit_code == 1
     assert f"the {len(kept):,} messages before that are in" in result.stderr
-    assert kept == content.splitlines()[: len(kept)]
+    assert kept == zlib.decompressobj(wbits=31).decompress(cut).split(b"\n")[:-1]
 
 
 def test_every_truncation_is_named(cli, tmp_path):
