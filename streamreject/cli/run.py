@@ -8,6 +8,7 @@ import typer
 
 from streamreject.cli import options
 from streamreject.cli.options import KAFKA, given, option
+from streamreject.stream.memory import loading
 
 
 def _read_config(context: typer.Context, path: Path | None) -> Path | None:
@@ -74,11 +75,12 @@ def run(
     max_sources: options.MaxSources = None,
 ) -> None:
     """Label or reject each record of a file, a pipe or a Kafka topic."""
-    from streamreject.atomic import refuse_overwrite
-    from streamreject.monitor.settings import MonitorSettings
-    from streamreject.serve import logs
-    from streamreject.serve.settings import Connection, RunSettings
-    from streamreject.serve.workers import serve_all
+    with loading():
+        from streamreject.atomic import refuse_overwrite
+        from streamreject.monitor.settings import MonitorSettings
+        from streamreject.serve import logs
+        from streamreject.serve.settings import Connection, RunSettings
+        from streamreject.serve.workers import serve_all
 
     logs.configure(log_format)
     monitor = given(

@@ -22,7 +22,7 @@ from streamreject.serve.signals import stop_on_signal
 from streamreject.serve.telemetry import Telemetry
 from streamreject.serve.totals import Totals
 from streamreject.stream.batch import Batch
-from streamreject.stream.memory import tuned_memory
+from streamreject.stream.memory import loading, tuned_memory
 from streamreject.stream.result import Result
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,8 @@ def serve(settings: RunSettings) -> None:
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signal())
         telemetry = stack.enter_context(closing(Telemetry(settings.http)))
-        models = ModelWatcher(settings, telemetry.observe_reload_failure)
+        with loading():
+            models = ModelWatcher(settings, telemetry.observe_reload_failure)
         stack.callback(models.close)
         # Scale comes from workers. BLAS threads would fight them, and gain little on tiles.
         stack.enter_context(threadpool_limits(1))

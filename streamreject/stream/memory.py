@@ -21,6 +21,14 @@ def collector_paused() -> Iterator[None]:
 
 
 @contextmanager
+def loading() -> Iterator[None]:
+    """While a process of our own loads what it will keep. Collecting would find next to nothing."""
+    with collector_paused():
+        yield
+        gc.freeze()
+
+
+@contextmanager
 def tuned_memory() -> Iterator[None]:
     """For a process of our own."""
     # Once glibc has freed a block of this size, it keeps smaller ones for reuse. Until then it
