@@ -43,9 +43,9 @@ def read_lines(stream: Any, stop: threading.Event) -> Iterator[Batch]:
             continue
         if not chunk:
             break
-        end = chunk.rfind(b"\n") + 1
-        rest = chunk[end:]
-        lines = [line[:-1] for line in io.BytesIO(chunk[:end])]  # twice as quick as split()
+        lines = [line[:-1] for line in io.BytesIO(chunk)]  # twice as quick as split()
+        if rest := chunk[chunk.rfind(b"\n") + 1 :]:
+            lines.pop()
         if lines:
             lines[0] = pending + lines[0]
             pending = b""

@@ -36,7 +36,8 @@ def _validator(renamed: frozenset[tuple[str, str]], checked: bool) -> Any:
     aliases = AliasGenerator(validation_alias=paths.__getitem__) if renamed else None
     types = _FIELDS if checked else dict.fromkeys(_FIELDS, Any)
     message = TypedDict("message", types, total=False)  # type: ignore[misc]
-    config = ConfigDict(strict=True, alias_generator=aliases)
+    # Ids never repeat, so caching values would only cost time.
+    config = ConfigDict(strict=True, alias_generator=aliases, cache_strings="keys")
     return TypeAdapter(Annotated[message | Vector, FIRST_FIT], config=config).validator
 
 
