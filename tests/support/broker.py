@@ -131,6 +131,7 @@ class Broker:
             "share.coordinator.state.topic.min.isr": 1,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
             "log.cleaner.backoff.ms": 1000,
+            "log.retention.ms": -1,  # or a periodic check deletes messages with made-up old times
             # After a crash the node must wait for its own old registration to expire.
             "broker.heartbeat.interval.ms": 1000,
             "broker.session.timeout.ms": 6000,
