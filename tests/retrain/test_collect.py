@@ -83,8 +83,9 @@ def test_memory_does_not_grow_with_the_records_and_the_sample_spans_them(
 ):
     monkeypatch.setattr(pool, "POOL_SIZE", 200)
     peaks = []
-    for count in (300, 8_000, 24_000):  # the first run pays for imports
-        records = (rejected(n, [n, n % 7], meta="m" * 200) for n in range(count))
+    # The first run pays for imports. The others span several of the reader's chunks.
+    for count in (300, 8_000, 24_000):
+        records = (rejected(n, [n, n % 7], meta="m" * 2000) for n in range(count))
         source = write(tmp_path / "r.jsonl", records)
         tracemalloc.start()
         cli("collect", source, "-o", tmp_path / "out.csv", "--size", 20)
