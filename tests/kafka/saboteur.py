@@ -71,18 +71,40 @@ def deafen_first_consumer():
     link.STALL_SECONDS = 0
 
 
-def rewind(keep_first_batch):
+def rewind_at_start():
+    """On assignment, before any fetch: a batch thrown away would still count as read."""
+    assigned, forget = Consumer.on_partitions_assigned, confluent_client.Consumer._forget
+
+    def seek_to_zero(self, partitions):
+        assigned(self, partitions)
+        if partitions and self._topic.endswith(".in"):
+            Consumer.on_partitions_assigned = assigned
+            for partition in partitions:
+                self._consumer.seek(partition, 0)
+
+    def assign_at_zero(self, own=None, partitions=()):
+        forget(self)
+        if partitions and self._topic.endswith(".in"):
+            confluent_client.Consumer._forget = forget
+            for partition in partitions:
+                partition.offset = 0
+            own.assign(partitions)
+
+    Consumer.on_partitions_assigned = seek_to_zero
+    confluent_client.Consumer._forget = assign_at_zero
+
+
+def rewind_later():
     def sabotage(adapter, seek):
         poll = adapter.poll
 
         def poll_then_seek(self, seconds):
             fetched = poll(self, seconds)
-            if not (fetched.batch and self._topic.endswith(".in")):
-                return fetched
-            adapter.poll = poll
-            for partition in fetched.positions:
-                seek(self._consumer, self._topic, partition)
-            return fetched if keep_first_batch else poll(self, 5)
+            if fetched.batch and self._topic.endswith(".in"):
+                adapter.poll = poll
+                for partition in fetched.positions:
+                    seek(self._consumer, self._topic, partition)
+            return fetched
 
         adapter.poll = poll_then_seek
 
@@ -94,8 +116,8 @@ def rewind(keep_first_batch):
 
 
 FAULTS = {
-    "rewind-at-start": lambda: rewind(keep_first_batch=False),
-    "rewind-later": lambda: rewind(keep_first_batch=True),
+    "rewind-at-start": rewind_at_start,
+    "rewind-later": rewind_later,
     "deaf": deafen_first_consumer,
     "fail-second-write": fail_second_write,
     "commit-first": commit_first,
