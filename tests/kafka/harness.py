@@ -121,8 +121,8 @@ class Topics:
 
     def committed(self):
         """The sum of the group's offsets: the messages done, where the input has no gaps."""
-        with suppress(KafkaError):  # a broker that has just started is not ready to say
-            offsets = self._groups.list_group_offsets(self.group)[self.group]
+        with self._asking() as admin:
+            offsets = admin.list_group_offsets(self.group)[self.group]
             return sum(max(0, stored.offset) for stored in offsets.values())
         return 0
 
@@ -148,8 +148,8 @@ class Topics:
 
     def members(self):
         """How many workers share the input, once they have agreed on it."""
-        with suppress(KafkaError):
-            group = self._groups.describe_groups([self.group])[self.group]
+        with self._asking() as admin:
+            group = admin.describe_groups([self.group])[self.group]
             if group["group_state"] == "Stable":
                 return len(group["members"])
         return 0
@@ -177,14 +177,13 @@ class Topics:
             problems[f"windows' {name} is off by"] = total - statuses[name]
         return {name: amount for name, amount in problems.items() if amount}
 
-    def delete(self):
-        names = [name for name in self.admin.list_topics().topics if name.startswith(self.prefix)]
-        for done in self.admin.delete_topics(names).values():
-            done.result()
-
-    @property
-    def _groups(self):
-        return _group_admin(self.broker.address)
+    @contextmanager
+    def _asking(self):
+        """Swallows errors, since a broker that has just started is not ready to say."""
+        admin = _group_admin(self.broker.address)
+        admin._manager.cluster._coordinators.clear()  # it would never look for a new one
+        with suppress(KafkaError):
+            yield admin
 
     def _everywhere(self, offset):
         return [kafka.TopicPartition(self.input, p, offset) for p in range(self.partitions)]

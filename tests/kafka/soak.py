@@ -9,8 +9,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,11 @@ from sklearn.datasets import load_digits
 import streamreject
 from tests.kafka.harness import CLIENTS, Topics, Worker, records, wait_until
 from tests.support.broker import Broker
+from tests.support.replicas import Replicas
 
 SESSION_SECONDS = 6  # the least that a broker allows by default
 FLAT_MEGABYTES = 40  # about one batch with all that is made of it
+SOUND = "every input has one outcome, and the windows add up"
 
 
 @dataclass
@@ -51,9 +53,10 @@ class Chaos:
         self._workers = []
         self._fed = 0
 
-    def run(self, count, kills, restarts):
+    def run(self, count, kills, restarts=0, failovers=0):
         """What the audit finds wrong afterwards."""
         blows = [self._kill] * kills + [self._restart_broker] * restarts + [self._freeze]
+        blows += [self._fail_over] * failovers
         self._random.shuffle(blows)
         steps = [self._scale_up, *blows, self._scale_down]
         try:
@@ -120,6 +123,11 @@ class Chaos:
         self._topics.broker.stop()
         self._topics.broker.start()
 
+    def _fail_over(self):
+        self._topics.broker.stop()
+        self._settle()  # on the nodes that are left
+        self._topics.broker.start()
+
 
 def memory_growth(trial, backlog, seconds):
     """For each phase, the worker's peak megabytes in its first half and in its second."""
@@ -164,7 +172,14 @@ def is_flat(peaks):
 
 def check_chaos(trial, options):
     problems = Chaos(trial, options.seed).run(options.records, options.kills, options.restarts)
-    return not problems, problems or "every input has one outcome, and the windows add up"
+    return not problems, problems or SOUND
+
+
+def check_failover(trial, options):
+    """The same check on three brokers, which crash in turn."""
+    failovers = options.failovers
+    problems = Chaos(trial, options.seed).run(options.records, failovers, failovers=failovers)
+    return not problems, problems or SOUND
 
 
 def check_broken(trial, options):
@@ -179,7 +194,12 @@ def check_memory(trial, options):
     return is_flat(peaks), f"peak MB in each half: {peaks}"
 
 
-CHECKS = {"chaos": check_chaos, "broken": check_broken, "memory": check_memory}
+CHECKS = {
+    "chaos": (check_chaos, Broker),
+    "failover": (check_failover, Replicas),
+    "broken": (check_broken, Broker),
+    "memory": (check_memory, Broker),
+}
 
 
 def main():
@@ -187,7 +207,7 @@ def main():
     parser.add_argument("--checks", nargs="+", choices=CHECKS, default=CHECKS)
     parser.add_argument("--clients", nargs="+", choices=CLIENTS, default=CLIENTS)
     sizes = {"records": 10**6, "kills": 50, "restarts": 3, "backlog": 5 * 10**6, "seconds": 120}
-    for name, default in (sizes | {"seed": 0}).items():
+    for name, default in (sizes | {"failovers": 9, "seed": 0}).items():
         parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
     options = parser.parse_args()
 
@@ -195,19 +215,17 @@ def main():
     turned = np.rot90(X[:60].reshape(-1, 8, 8), axes=(1, 2)).reshape(-1, 64)
     stream = np.random.default_rng(0).permutation(np.vstack([X[1::2], turned])).astype(int)
     failed = False
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        broker = stack.enter_context(Broker())
-        streamreject.train(X[::2], y[::2]).save(folder / "digits.srm")
-        for check in options.checks:
-            for client in options.clients:
-                trial = Trial(
-                    Topics(broker, partitions=6), folder / "digits.srm", client, stream, folder
-                )
-                passed, detail = CHECKS[check](trial, options)
-                print(f"{'ok' if passed else 'FAILED'}: {check} on {client}: {detail}", flush=True)
-                failed |= not passed
-                trial.topics.delete()
+    with tempfile.TemporaryDirectory() as folder:
+        model_path = Path(folder, "digits.srm")
+        streamreject.train(X[::2], y[::2]).save(model_path)
+        for name, client in product(options.checks, options.clients):
+            check, brokers = CHECKS[name]
+            with brokers() as broker:
+                topics = Topics(broker, partitions=6)
+                trial = Trial(topics, model_path, client, stream, Path(folder))
+                passed, detail = check(trial, options)
+            print(f"{'ok' if passed else 'FAILED'}: {name} on {client}: {detail}", flush=True)
+            failed |= not passed
     sys.exit(failed)
 
 

@@ -65,11 +65,17 @@ class Broker:
         return f"kafka://{self.addresses[listener]}/{topic}"
 
     def start(self) -> None:
+        self.launch()
+        self.wait_until_started()
+
+    def launch(self) -> None:
         if not self._config.exists():
             self._format()
         with self._log.open("wb") as log:
             command = _java("kafka.Kafka", self._config)
             self._process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
+
+    def wait_until_started(self) -> None:
         deadline = time.monotonic() + START_SECONDS
         while b"Kafka Server started" not in self._log.read_bytes():
             if self._process.poll() is not None or time.monotonic() > deadline:
@@ -93,8 +99,7 @@ class Broker:
     def _format(self) -> None:
         settings = self._settings() | (self._security_settings() if self._secure else {})
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        cluster_id = secrets.token_urlsafe(16)
-        options = ["--standalone", f"--cluster-id={cluster_id}", f"--config={self._config}"]
+        options = [*self._quorum_options(), f"--config={self._config}"]
         if self._secure:
             options += [
                 f"--add-scram={mechanism}=[name={user},password={PASSWORD}]"
@@ -105,6 +110,9 @@ class Broker:
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"cannot format the broker's storage:\n{done.stdout}{done.stderr}")
+
+    def _quorum_options(self) -> list[str]:
+        return ["--standalone", f"--cluster-id={secrets.token_urlsafe(16)}"]
 
     def _settings(self) -> dict[str, object]:
         listeners = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
