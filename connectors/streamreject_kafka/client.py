@@ -34,7 +34,7 @@ class Fault(StreamRejectError):
 class Fetched:
     batch: Batch
     positions: Offsets
-    """The offset after this batch, for each owned partition where it is known."""
+    """The offset after this batch, for each partition in it and any other where it is known."""
     lag: Offsets
     membership: object
     """Who read the batch. The broker refuses its offsets if the group has since moved on."""

@@ -119,6 +119,8 @@ class Cluster:
                 except errors.BrokerResponseError as error:
                     if not isinstance(error, errors.RetriableError):
                         raise
+                    # Or the client would go on asking a broker that has handed the group on.
+                    self._admin._manager.cluster._coordinators.clear()
                     time.sleep(_RETRY_SECONDS)
             return method(*arguments, **options)
 

@@ -161,6 +161,9 @@ class Consumer(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
         states = self._consumer._subscription.assignment.items()
         known = {tp.partition: state for tp, state in states if state.is_fetchable()}
         positions = {partition: state.position.offset for partition, state in known.items()}
+        if any(where.partition not in positions for where in runs):
+            # As after a change of leader. The batch would have no offsets to commit.
+            raise failure(self._servers, "the client lost its place in the middle of a batch")
         lag = {
             partition: max(0, state.highwater - positions[partition])
             for partition, state in known.items()

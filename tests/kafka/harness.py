@@ -17,7 +17,7 @@ from pathlib import Path
 
 import confluent_kafka as kafka
 from confluent_kafka.admin import AdminClient, NewTopic
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, TopicPartition
 from kafka.errors import KafkaError
 
 logging.getLogger("kafka").propagate = False
@@ -44,9 +44,10 @@ def records(X, count, start=0):
 
 
 @cache
-def _group_admin(address):
+def _group_admin(broker):
     """Not librdkafka's, which has crashed when asked about a group with no coordinator yet."""
-    return KafkaAdminClient(bootstrap_servers=address, reconnect_backoff_max_ms=500)
+    admin = KafkaAdminClient(bootstrap_servers=broker.address, reconnect_backoff_max_ms=500)
+    return broker.clients.enter_context(closing(admin))
 
 
 class Topics:
@@ -143,6 +144,17 @@ class Topics:
         yield
         producer.abort_transaction()
 
+    def move_leaders(self, topic):
+        """Prefer another replica of each partition, and wait for the brokers to follow."""
+
+        def partitions():
+            return self.admin.list_topics(topic, PATIENCE).topics[topic].partitions.values()
+
+        orders = {p.id: sorted(p.replicas, key=lambda node: node == p.leader) for p in partitions()}
+        wanted = {TopicPartition(topic, index): order for index, order in orders.items()}
+        _group_admin(self.broker).alter_partition_reassignments(wanted)
+        wait_until(lambda: all(p.leader == orders[p.id][0] for p in partitions()), "leaders move")
+
     def wait_for(self, count):
         wait_until(lambda: self.committed() >= count, f"{count} messages are committed")
 
@@ -180,7 +192,7 @@ class Topics:
     @contextmanager
     def _asking(self):
         """Swallows errors, since a broker that has just started is not ready to say."""
-        admin = _group_admin(self.broker.address)
+        admin = _group_admin(self.broker)
         admin._manager.cluster._coordinators.clear()  # it would never look for a new one
         with suppress(KafkaError):
             yield admin

@@ -7,6 +7,7 @@ fail-second-write has a fault in its second batch, while it is scoring the third
 deaf              its first consumer never joins the group, like a client that is stuck
 rewind-at-start   its first consumer starts at offset 0, whatever the group has committed
 rewind-later      its first consumer goes back to offset 0 after its first batch
+doubt-position    kafka-python doubts its position as it hands over the monitor's first tallies
 """
 
 import signal
@@ -115,7 +116,24 @@ def rewind_later():
     )
 
 
+def doubt_position():
+    """As it does when a deposed leader's refusal arrives just behind the new leader's messages."""
+    poll = kafka.KafkaConsumer.poll
+
+    def poll_then_doubt(self, *options):
+        runs = poll(self, *options)
+        for partition in runs:
+            if partition.topic.endswith(".tallies"):
+                kafka.KafkaConsumer.poll = poll
+                self._subscription.request_position_validation(partition)
+                print("in doubt", file=sys.stderr, flush=True)
+        return runs
+
+    kafka.KafkaConsumer.poll = poll_then_doubt
+
+
 FAULTS = {
+    "doubt-position": doubt_position,
     "rewind-at-start": rewind_at_start,
     "rewind-later": rewind_later,
     "deaf": deafen_first_consumer,

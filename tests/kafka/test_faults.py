@@ -75,6 +75,15 @@ def test_a_client_that_goes_back_repeats_nothing(topics, drain, start, digits, f
     assert topics.audit(60) == {}
 
 
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_tallies_read_during_a_change_of_leader_still_count(topics, start, digits):
+    topics.feed(records(digits.X_test, 30))
+    worker = start("--until-end", faults=["doubt-position"])
+    assert worker.wait() == 0
+    assert "in doubt" in worker.log
+    assert topics.audit(30) == {}
+
+
 def test_rebalances_while_offsets_are_held_up_repeat_nothing(topics, drain, start, digits):
     topics.feed(records(digits.X_test, 30))
     drain()

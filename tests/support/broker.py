@@ -45,6 +45,7 @@ class Broker:
         ports["PLAINTEXT"] = port or ports["PLAINTEXT"]
         self.addresses = {name: f"127.0.0.1:{number}" for name, number in ports.items()}
         self.address = self.addresses["PLAINTEXT"]
+        self.clients = contextlib.ExitStack()  # closed first, or they would go on dialling
         self._secure = secure
         self._config = self.folder / "server.properties"
         self._log = self.folder / "server.log"
@@ -93,6 +94,7 @@ class Broker:
         self._process.wait()
 
     def close(self) -> None:
+        self.clients.close()
         self.stop()
         shutil.rmtree(self.folder)
 

@@ -8,8 +8,12 @@ from tests.support.tools import unavailable
 
 
 @pytest.fixture(scope="session")
-def broker():
+def java():
     if advice := missing_tools():
         unavailable(advice)
+
+
+@pytest.fixture(scope="session")
+def broker(java):
     with Broker(secure=True) as running:
         yield running

@@ -15,6 +15,7 @@ class Replicas:
         cluster_id = secrets.token_urlsafe(16)
         self._nodes += [_Node(self._nodes, cluster_id) for _ in range(NODES)]
         self.address = ",".join(node.address for node in self._nodes)
+        self.clients = self._nodes[0].clients
         self._crashes = 0
 
     def __enter__(self) -> "Replicas":
