@@ -112,13 +112,12 @@ class Cluster:
         deadline = time.monotonic() + CONNECT_SECONDS - 1
 
         def until_answered() -> Any:
-            # A new or restarted broker says "not yet" until it has a coordinator and leaders.
+            # A new or restarted broker says "not yet" until it has a coordinator and leaders,
+            # and the others name a dead one for some seconds.
             while time.monotonic() < deadline:
                 try:
                     return method(*arguments, **options)
-                except errors.BrokerResponseError as error:
-                    if not isinstance(error, errors.RetriableError):
-                        raise
+                except (errors.RetriableError, errors.UnknownBrokerIdError):
                     # Or the client would go on asking a broker that has handed the group on.
                     self._admin._manager.cluster._coordinators.clear()
                     time.sleep(_RETRY_SECONDS)
