@@ -1,6 +1,7 @@
-"""kafka-python's network client, reading each response straight into one buffer.
+"""kafka-python's network client, adjusted.
 
-Left alone, it reads 4 kB at a time and copies a fetch five times before decoding it.
+Each response is read straight into one buffer. Left alone, the client reads 4 kB at a time and
+copies a fetch five times before decoding it.
 """
 
 import io
@@ -19,7 +20,16 @@ _NOTHING_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 def open_network(**config: object) -> Any:
     selector = NetworkSelector(**config)
-    return KafkaNetClient(selector, _Manager(selector, **config))
+    return _Client(selector, _Manager(selector, **config))
+
+
+class _Client(KafkaNetClient):  # type: ignore[misc]
+    def await_ready(self, node_id: object, **options: object) -> bool:
+        # The producer retries a transaction's request after False, but drops it after an error.
+        try:
+            return bool(super().await_ready(node_id, **options))
+        except KafkaConnectionError:
+            return False
 
 
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]

@@ -8,6 +8,7 @@ deaf              its first consumer never joins the group, like a client that i
 rewind-at-start   its first consumer starts at offset 0, whatever the group has committed
 rewind-later      its first consumer goes back to offset 0 after its first batch
 doubt-position    kafka-python doubts its position as it hands over the monitor's first tallies
+miss-coordinator  kafka-python's producer fails once to reach its coordinator
 """
 
 import signal
@@ -16,6 +17,7 @@ from itertools import count
 
 import confluent_kafka
 import kafka
+from kafka.net.compat import KafkaNetClient
 
 from streamreject.cli.app import main
 from streamreject_kafka import confluent_client, link
@@ -132,7 +134,21 @@ def doubt_position():
     kafka.KafkaConsumer.poll = poll_then_doubt
 
 
+def miss_coordinator():
+    await_ready = KafkaNetClient.await_ready
+
+    def refuse_once(self, node, **options):
+        if not str(node).startswith("coordinator"):
+            return await_ready(self, node, **options)
+        KafkaNetClient.await_ready = await_ready
+        print("coordinator missed", file=sys.stderr, flush=True)
+        raise kafka.errors.KafkaConnectionError("refused on purpose")
+
+    KafkaNetClient.await_ready = refuse_once
+
+
 FAULTS = {
+    "miss-coordinator": miss_coordinator,
     "doubt-position": doubt_position,
     "rewind-at-start": rewind_at_start,
     "rewind-later": rewind_later,

@@ -84,6 +84,15 @@ def test_tallies_read_during_a_change_of_leader_still_count(topics, start, digit
     assert topics.audit(30) == {}
 
 
+@pytest.mark.parametrize("client", ["kafka-python"])
+def test_a_coordinator_that_cannot_be_reached_is_looked_for_again(topics, start, digits):
+    topics.feed(records(digits.X_test, 30))
+    worker = start("--until-end", faults=["miss-coordinator"])
+    assert worker.wait() == 0
+    assert "coordinator missed" in worker.log
+    assert topics.audit(30) == {}
+
+
 def test_rebalances_while_offsets_are_held_up_repeat_nothing(topics, drain, start, digits):
     topics.feed(records(digits.X_test, 30))
     drain()

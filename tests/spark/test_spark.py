@@ -13,7 +13,7 @@ from kafka import KafkaAdminClient, KafkaProducer
 
 from streamreject import MonitorSettings, StreamRejectError
 from streamreject.monitor import Monitor
-from tests.support.maven import missing_tools, resolve_jars
+from tests.support.maven import resolve_jars
 from tests.support.tools import unavailable
 
 try:
@@ -30,9 +30,7 @@ START = 1_798_761_600_000
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    if advice := missing_tools():
-        unavailable(advice)
+def spark(java, tmp_path_factory):
     coordinates = f"org.apache.spark:spark-sql-kafka-0-10_2.13:{pyspark.__version__}"
     jars = resolve_jars("spark-kafka", [coordinates])
     # Spark's workers write under SPARK_HOME, which should not be the installed package.
