@@ -76,20 +76,14 @@ def test_a_client_that_goes_back_repeats_nothing(topics, drain, start, digits, f
 
 
 @pytest.mark.parametrize("client", ["kafka-python"])
-def test_tallies_read_during_a_change_of_leader_still_count(topics, start, digits):
+@pytest.mark.parametrize(
+    ("fault", "sign"), [("doubt-position", "in doubt"), ("miss-coordinator", "coordinator missed")]
+)
+def test_a_change_of_leader_or_coordinator_loses_nothing(topics, start, digits, fault, sign):
     topics.feed(records(digits.X_test, 30))
-    worker = start("--until-end", faults=["doubt-position"])
+    worker = start("--until-end", faults=[fault])
     assert worker.wait() == 0
-    assert "in doubt" in worker.log
-    assert topics.audit(30) == {}
-
-
-@pytest.mark.parametrize("client", ["kafka-python"])
-def test_a_coordinator_that_cannot_be_reached_is_looked_for_again(topics, start, digits):
-    topics.feed(records(digits.X_test, 30))
-    worker = start("--until-end", faults=["miss-coordinator"])
-    assert worker.wait() == 0
-    assert "coordinator missed" in worker.log
+    assert sign in worker.log
     assert topics.audit(30) == {}
 
 
